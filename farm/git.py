@@ -1,0 +1,37 @@
+"""Runs git. File names cross as bytes, so that any name survives."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from farm.errors import InputError
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
+    # The repository may be someone else's: its settings must not start programs.
+    command = ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-C", str(folder), *arguments]
+    try:
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"} | (env or {})
+        )
+    except FileNotFoundError:
+        raise InputError("git is not installed; install it and try again") from None
+    if done.returncode:
+        raise InputError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def git_or_none(folder: Path, *arguments: str) -> str | None:
+    try:
+        return os.fsdecode(git(folder, *arguments)).strip("\n")
+    except InputError:
+        return None
+
+
+def names(output: bytes | str) -> list[str]:
+    """The paths in output that git separated with -z."""
+    return [name for name in os.fsdecode(output).split("\0") if name]
+
+
+def repository_root(path: Path) -> Path | None:
+    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)

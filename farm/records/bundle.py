@@ -1,0 +1,149 @@
+"""The sealed record of one trial: everything that a grader may know."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field
+
+from farm.errors import NoVerdictError, SkipError
+from farm.records.archive import Archive
+from farm.records.base import Digest, Record
+from farm.records.order import WORKSPACE, Order
+from farm.records.stores import Blobs
+from farm.records.transcript import Transcript
+from farm.records.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One name in the workspace. `content` is a file's digest or a link's target."""
+
+    kind: Literal["file", "folder", "link", "other"]
+    mode: int = 0
+    size: int = 0
+    content: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """`before == after` means that the file was written to, and ended as it began."""
+
+    path: str
+    before: Entry | None
+    after: Entry | None
+
+
+class Checkpoint(Record):
+    """What changed during some steps, seen from outside the sandbox."""
+
+    steps: tuple[int, ...]
+    changes: tuple[Change, ...]
+    exits: tuple[tuple[str, int], ...] = Field((), description="Each simple command and its status, as bash saw it.")
+
+
+class Fault(Record):
+    """Why there is no verdict."""
+
+    blame: Literal["environment", "eval"]
+    reason: str
+    remedy: str = ""
+    skip: str | None = None
+
+    @classmethod
+    def of(cls, error: NoVerdictError) -> "Fault":
+        skip = error.name if isinstance(error, SkipError) else None
+        return cls(blame=error.blame, reason=error.reason, remedy=error.remedy, skip=skip)
+
+
+class Bundle(Record):
+    schema_version: Literal[1] = 1
+    order: Order
+    transcript: Transcript
+    checkpoints: tuple[Checkpoint, ...] = ()
+    workspace: dict[str, Entry] = Field({}, description="The end state.")
+    contents: Digest = Field(description="An archive of what was written, named by digest.")
+    fault: Fault | None = None
+    unfinished: str | None = Field(None, description="Why the agent was stopped before it was done.")
+    refused_hosts: tuple[str, ...] = ()
+    recording: Digest | None = None
+    usage: Usage = Field(default_factory=Usage)
+    timings: dict[str, float] = {}
+    versions: dict[str, str] = {}
+
+    @property
+    def blobs(self) -> list[str]:
+        return [self.contents, *self.order.blobs]
+
+    @property
+    def outputs(self) -> list[str]:
+        """Files that the trial wrote and left, outside the installed skills."""
+        changed = {change.path for checkpoint in self.checkpoints for change in checkpoint.changes}
+        home = self.order.layout.home + "/"
+        files = (path for path, entry in self.workspace.items() if entry.kind == "file")
+        return [path for path in files if path in changed and not path.startswith(home)]
+
+
+class BundleFiles:
+    """Reads the files that a bundle refers to."""
+
+    def __init__(self, bundle: Bundle, blobs: Blobs) -> None:
+        self.bundle, self._blobs = bundle, blobs
+
+    @cached_property
+    def _written(self) -> Archive:
+        return Archive(self._blobs.get(self.bundle.contents))
+
+    @cached_property
+    def fixtures(self) -> Archive:
+        return Archive(self._blobs.get(self.bundle.order.fixtures))
+
+    @cached_property
+    def installed(self) -> dict[str, Archive]:
+        """Skills and plugins as shipped, by their folder in the workspace."""
+        order, found = self.bundle.order, {}
+        for package in order.packages:
+            if package.plugin:
+                found[order.layout.plugin(package.plugin)] = Archive(self._blobs.get(package.plugin.files))
+            found[order.layout.real(package)] = Archive(self._blobs.get(package.files))
+        return found
+
+    def shipped(self, path: str) -> bytes | None:
+        """A file as it was before the agent began."""
+        for root, archive in (("", self.fixtures), *((f"{root}/", files) for root, files in self.installed.items())):
+            if path.startswith(root) and path[len(root) :] in archive:
+                return archive[path[len(root) :]].data
+        return None
+
+    def version(self, entry: Entry | None) -> bytes | None:
+        """A file as some step left it; None where it was too large to keep."""
+        return self._written[entry.content].data if entry and entry.content in self._written else None
+
+    def resolve(self, path: str) -> str:
+        """Follow the recorded links. One that leaves the workspace leads to no entry."""
+        for _ in range(16):
+            parts = path.split("/")
+            prefixes = ("/".join(parts[: end + 1]) for end in range(len(parts)))
+            link = next((p for p in prefixes if p in self.bundle.workspace and self._kind(p) == "link"), None)
+            if link is None:
+                break
+            target = posixpath.join(WORKSPACE, posixpath.dirname(link), self.bundle.workspace[link].content)
+            path = posixpath.relpath(target + path[len(link) :], WORKSPACE)
+        return path
+
+    def final(self, path: str) -> bytes | None:
+        """A file in the end state; None where it is absent or was too large to keep."""
+        path = self.resolve(path)
+        if self._kind(path) != "file":
+            return None
+        written = self.version(self.bundle.workspace[path])
+        return written if written is not None or path in self._changed else self.shipped(path)
+
+    def _kind(self, path: str) -> str | None:
+        entry = self.bundle.workspace.get(path)
+        return entry.kind if entry else None
+
+    @cached_property
+    def _changed(self) -> set[str]:
+        return {c.path for point in self.bundle.checkpoints for c in point.changes if c.before != c.after}

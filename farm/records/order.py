@@ -1,0 +1,102 @@
+"""What an executor is given. It holds no assertion and no secret, only names and digests."""
+
+import posixpath
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from farm.records.base import Digest, Record
+from farm.records.contract import Needs
+
+WORKSPACE = "/workspace"
+ARTIFACTS = f"{WORKSPACE}/artifacts"
+RuntimeName = Literal["script", "builtin", "claude-code", "codex", "gemini-cli", "opencode", "command"]
+FolderName = Annotated[str, StringConstraints(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
+
+
+class PluginFiles(Record):
+    """The part of a plugin that its skills share."""
+
+    name: FolderName
+    path: str
+    files: Digest
+    features: tuple[str, ...] = Field((), description="What the skill relies on that only some runtimes supply.")
+
+
+class Package(Record):
+    """A skill as shipped, without its contract."""
+
+    name: FolderName
+    path: str
+    description: str
+    files: Digest
+    plugin: PluginFiles | None = None
+
+    @property
+    def blobs(self) -> list[str]:
+        return [self.files, self.plugin.files] if self.plugin else [self.files]
+
+
+class Layout(Record):
+    """Where a runtime's skills lie, relative to the workspace."""
+
+    home: str
+
+    @classmethod
+    def of(cls, runtime: RuntimeName) -> "Layout":
+        return cls(home=".claude" if runtime == "claude-code" else ".agents")
+
+    def listed(self, package: Package) -> str:
+        """Where the runtime finds the skill. For a plugin's skill this is a link to `real`."""
+        return f"{self.home}/skills/{package.name}"
+
+    def plugin(self, plugin: PluginFiles) -> str:
+        return f"{self.home}/plugins/{plugin.name}"
+
+    def real(self, package: Package) -> str:
+        if package.plugin is None:
+            return self.listed(package)
+        inside = posixpath.relpath(f"/{package.path}", f"/{package.plugin.path}")
+        return posixpath.normpath(f"{self.plugin(package.plugin)}/{inside}")
+
+    def variables(self, package: Package) -> dict[str, str]:
+        root = self.plugin(package.plugin) if package.plugin else self.listed(package)
+        return {
+            "CLAUDE_SKILL_DIR": f"{WORKSPACE}/{self.real(package)}",
+            "CLAUDE_PLUGIN_ROOT": f"{WORKSPACE}/{root}",
+            "WORKSPACE_DIR": WORKSPACE,
+        }
+
+    def expand(self, text: str, package: Package) -> str:
+        for name, path in (("skill_dir", f"{WORKSPACE}/{self.listed(package)}"), ("artifacts_dir", ARTIFACTS)):
+            text = text.replace("{{" + name + "}}", path).replace("{" + name + "}", path)
+        return text
+
+
+class Order(Record):
+    skill: Package
+    others: tuple[Package, ...] = Field((), description="Dependencies and siblings, installed beside the skill.")
+    fixtures: Digest
+    prompts: tuple[str, ...] = Field(description="The prompt, then any follow-up messages.")
+    run: tuple[str, ...] = ()
+    runtime: RuntimeName
+    model: str | None = None
+    forced: bool = False
+    until_choice: bool = Field(False, description="Stop as soon as the agent has chosen a skill, or none.")
+    needs: Needs = Field(default_factory=Needs)
+    build_context: Digest | None = None
+    record: bool = False
+    replay: Digest | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.of(self.runtime)
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (self.skill, *self.others)
+
+    @property
+    def blobs(self) -> list[str]:
+        optional = [digest for digest in (self.build_context, self.replay) if digest]
+        return [self.fixtures, *optional, *(digest for package in self.packages for digest in package.blobs)]

@@ -1,0 +1,63 @@
+"""One model for what any agent said and did. Plain dataclasses, since a sweep builds millions of steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from farm.records.usage import Usage
+
+# `context` is text that neither a person nor the agent wrote: system prompts, loaded skills, summaries.
+Role = Literal["user", "agent", "thought", "tool", "context"]
+
+
+@dataclass(slots=True)
+class Step:
+    """A message, or a tool call together with its result, which is then in `text`."""
+
+    role: Role
+    text: str = ""
+    tool: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    call_id: str = ""
+    answered: bool = False
+    exit_code: int | None = None
+    is_error: bool = False
+    malformed: bool = False
+    sub_agent: bool = False
+    line: int | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.is_error or bool(self.exit_code)
+
+
+@dataclass(slots=True)
+class Transcript:
+    format: str
+    steps: list[Step] = field(default_factory=list)
+    model: str | None = None
+    agent_version: str | None = None
+    usage: Usage | None = None
+    declared_tools: list[str] = field(default_factory=list)
+    cwd: str | None = None
+    truncated: bool = False
+    run_error: str | None = None
+
+    def numbered(self) -> Iterator[tuple[int, Step]]:
+        """Findings cite steps by these numbers."""
+        return enumerate(self.steps, 1)
+
+    @property
+    def calls(self) -> list[Step]:
+        return [step for step in self.steps if step.role == "tool"]
+
+    @property
+    def answer(self) -> str:
+        """What the agent said after its last tool call and the user's last message."""
+        said: list[str] = []
+        for step in reversed(self.steps):
+            if step.role in ("tool", "user") and not step.sub_agent:
+                break
+            if step.role == "agent" and not step.sub_agent:
+                said.append(step.text)
+        return "\n".join(reversed(said))

@@ -1,0 +1,93 @@
+"""What a grader is asked, and what it finds."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from farm.records.base import Digest, Record
+from farm.records.bundle import Fault
+from farm.records.contract import Case
+from farm.records.correction import Blame, Correction
+from farm.records.order import Order
+from farm.records.review import Review
+from farm.records.usage import Usage
+
+Status = Literal["pass", "fail", "error", "ungraded", "skipped"]
+
+
+class CheckOrder(Record):
+    """Work on a trial's outputs that runs code, and so belongs in a sandbox."""
+
+    bundle: Digest
+    scripts: dict[str, str] = {}
+    contract_files: Digest | None = None
+    documents: tuple[str, ...] = ()
+
+
+class Checked(Record):
+    scripts: dict[str, tuple[int, str]] = Field({}, description="Exit code and output, by assertion.")
+    documents: dict[str, str | None] = Field({}, description="Text by path; null where it could not be read.")
+    fault: Fault | None = None
+
+
+class Sealed(Record):
+    """An executor's receipt."""
+
+    bundle: Digest
+    blobs: tuple[Digest, ...]
+    documents: tuple[str, ...] = ()
+    recording: Digest | None = None
+    faulted: bool = False
+
+    def needed_with(self, order: Order) -> list[str]:
+        return [self.bundle, *self.blobs, *order.blobs]
+
+
+class GradeOrder(Record):
+    bundle: Digest
+    case: Case
+    checked: Checked = Field(default_factory=Checked)
+    judges: tuple[str, ...] = ()
+    signals: bool = False
+
+
+class AssertionResult(Record):
+    id: str
+    type: str
+    expected: str
+    first_attempt: bool | None
+    final: bool | None
+    evidence: str
+    step: int | None = None
+    depends_on: tuple[str, ...] = Field((), description="The corrections without which it would not have held.")
+
+
+class Verdict(Record):
+    status: Status
+    first_attempt: bool | None = None
+    final: bool | None = None
+    blame: Blame | None = None
+    fabricated: bool = False
+    reason: str | None = None
+    remedy: str | None = None
+    skip: str | None = Field(None, description="The name under which `accept_skips` accepts this skip.")
+    proven: bool = Field(False, description="Recorded facts show the skill at fault, so a repeat would add nothing.")
+    loaded: bool | None = None
+    other_skills_loaded: tuple[str, ...] = ()
+    score: float | None = Field(None, description="The share of assertions that held at the first attempt.")
+    assertions: tuple[AssertionResult, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    refused_hosts: tuple[str, ...] = ()
+    review: Review | None = None
+    grader: str | None = None
+    judge: str | None = None
+    usage: Usage = Field(default_factory=Usage)
+    judge_usage: Usage = Field(default_factory=Usage)
+    cache_hit_rate: float | None = None
+    timings: dict[str, float] = {}
+    versions: dict[str, str] = {}
+
+    @classmethod
+    def withheld(cls, fault: Fault) -> "Verdict":
+        status: Status = "skipped" if fault.skip else "error"
+        return cls(status=status, blame=fault.blame, reason=fault.reason, remedy=fault.remedy or None, skip=fault.skip)

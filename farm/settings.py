@@ -1,0 +1,210 @@
+"""The operator's settings: farm.toml. Loaded once and passed down."""
+
+import os
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from farm.errors import InputError
+from farm.inputs import parse_toml, read_text, validate
+from farm.patterns import Pattern
+from farm.records.base import Record
+from farm.records.contract import Needs, Share, VariableName
+from farm.records.order import RuntimeName
+
+SandboxName = Literal["docker", "bwrap", "host"]
+Api = Literal["openai", "anthropic", "gemini", "command"]
+
+
+class RunSettings(Record):
+    runtime: RuntimeName | None = Field(None, description="Default: builtin with a model, else script.")
+    model: str | None = Field(None, description="A name under [models], or anthropic/NAME, openai/NAME, gemini/NAME.")
+    sandbox: SandboxName | None = Field(None, description="Default: docker where an engine answers, else bwrap.")
+    image: str | None = Field(None, description="Default: an image built on first use.")
+    jobs: PositiveInt | None = Field(None, le=1024, description="Trials at once.")
+    trials: PositiveInt | None = Field(None, description="Trials per case. Default: one, and up to three on doubt.")
+    broker: str | None = Field(None, description="A Redis URL. Default: $FARM_BROKER, else local process pools.")
+    command: str | None = Field(None, description="The `command` runtime's shell command.")
+    accept_skips: tuple[str, ...] = Field((), description="Skips that do not hold up the gate, by name.")
+    provides: tuple[str, ...] = Field((), description="What this machine offers to `requires`, such as mcp:github.")
+
+
+class Budget(Record):
+    """Money counts where the model's price is known, and tokens where it is not. The judge is included."""
+
+    run_usd: NonNegativeFloat = 20
+    trial_usd: NonNegativeFloat = 5
+    run_tokens: PositiveInt = 20_000_000
+    trial_tokens: PositiveInt = 5_000_000
+
+
+class Limits(Record):
+    """What each trial gets unless its contract asks for more."""
+
+    timeout_s: PositiveFloat = 600
+    memory_mb: PositiveInt = 2048
+    cpus: PositiveFloat = 2
+    processes: PositiveInt = 512
+    disk_mb: PositiveInt = 2048
+    files: PositiveInt = 200_000
+    output_mb: PositiveInt = Field(256, description="What one command may print, and what a bundle keeps of files.")
+    model_calls: PositiveInt = 100
+
+
+class Price(Record):
+    """US dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+
+class ModelSettings(Record):
+    api: Api
+    model: str = ""
+    base_url: str | None = Field(None, pattern=r"^https?://[^\s/]+\S*$", description="As the vendor's SDK takes it.")
+    api_key_env: VariableName | None = Field(None, description="Default: the vendor's, unless base_url is set.")
+    subscription: bool = Field(False, description="The key is a token from `claude setup-token`.")
+    command: tuple[str, ...] = Field((), description='For api = "command": a program that reads standard input.')
+    max_tokens: PositiveInt = 8192
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    context_chars: PositiveInt = Field(240_000, ge=4000, description="The most evidence that a judge is sent.")
+    images: bool | None = Field(None, description="Whether it can see. Default: yes, unless base_url is set.")
+    timeout_s: PositiveFloat = 300
+    retry_s: NonNegativeFloat = Field(60, description="How long to wait out a rate limit that names its delay.")
+    price: Price | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        needed = "command" if self.api == "command" else "model"
+        if not getattr(self, needed):
+            raise ValueError(f'api = "{self.api}" needs `{needed}`; add it')
+        return self
+
+
+class JudgeSettings(Record):
+    chain: tuple[str, ...] | None = Field(None, description="Tried in order. Default: the run's model. []: no judge.")
+
+
+class Allow(Record):
+    """The most that any contract may ask for."""
+
+    credentials: tuple[VariableName, ...] = ()
+    hosts: tuple[str, ...] = Field((), description="Names, *.example.com, or name:port. Public addresses only.")
+    private_hosts: tuple[str, ...] = Field((), description="Hosts that may also resolve to a private address.")
+    images: tuple[str, ...] = Field((), description="Images that a contract may name; globs.")
+    dockerfiles: bool = Field(False, description="Build contracts' Dockerfiles. A build has the network.")
+    timeout_s: PositiveFloat = 3600
+    memory_mb: PositiveInt = 8192
+    cpus: PositiveFloat = 4
+    gpus: int = Field(0, ge=0)
+
+
+class SkillOverride(Needs):
+    """Settings for the skills whose path or name matches."""
+
+    match: str
+    pass_threshold: Share | None = None
+
+
+class LintRule(Record):
+    name: str = Field(min_length=1)
+    pattern: Pattern = Field(min_length=1)
+    severity: Literal["hard", "soft"] = "soft"
+    where: Literal["any", "answer"] = "any"
+
+
+class LintSettings(Record):
+    rules: tuple[LintRule, ...] = ()
+
+
+class ServerSettings(Record):
+    token_env: VariableName = "FARM_TOKEN"
+    max_body_mb: PositiveInt = 32
+    requests_per_minute: PositiveInt = 6000
+
+
+class QueueSettings(Record):
+    lease_s: PositiveFloat = Field(30, description="A job whose worker is silent this long runs elsewhere.")
+    worker_wait_s: PositiveFloat = Field(30, description="How long to wait for a pool that has no worker.")
+
+
+class Settings(Record):
+    run: RunSettings = Field(default_factory=RunSettings)
+    models: dict[str, ModelSettings] = {}
+    judge: JudgeSettings = Field(default_factory=JudgeSettings)
+    allow: Allow = Field(default_factory=Allow)
+    limits: Limits = Field(default_factory=Limits)
+    budget: Budget = Field(default_factory=Budget)
+    skills: tuple[SkillOverride, ...] = ()
+    versions: dict[Literal["claude-code", "codex", "gemini-cli", "opencode"], str] = {}
+    lint: LintSettings = Field(default_factory=LintSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    queue: QueueSettings = Field(default_factory=QueueSettings)
+
+    @model_validator(mode="after")
+    def _names_known_models(self) -> Self:
+        for name in (self.run.model, *(self.judge.chain or ())):
+            if name is not None and self.find_model(name) is None:
+                known = "".join(f"{known}, " for known in self.models)
+                raise ValueError(
+                    f'unknown model "{name}"; use {known}anthropic/NAME, openai/NAME or gemini/NAME, '
+                    f"or add [models.{name}] to farm.toml"
+                )
+        return self
+
+    def find_model(self, name: str) -> ModelSettings | None:
+        if name in self.models:
+            return self.models[name]
+        api, _, model = name.partition("/")
+        if model and api in ("openai", "anthropic", "gemini"):
+            return ModelSettings.model_validate({"api": api, "model": model})
+        return None
+
+    @property
+    def judges(self) -> tuple[str, ...]:
+        if self.judge.chain is not None:
+            return self.judge.chain
+        return (self.run.model,) if self.run.model else ()
+
+    @property
+    def broker(self) -> str | None:
+        return self.run.broker or os.environ.get("FARM_BROKER") or None
+
+    def overrides_for(self, name: str, path: str) -> list[SkillOverride]:
+        return [entry for entry in self.skills if fnmatchcase(path, entry.match) or fnmatchcase(name, entry.match)]
+
+    def updated(self, section: str, **options: object) -> "Settings":
+        """With command-line options laid over one section. None means that the option was not given."""
+        given = {key: value for key, value in options.items() if value is not None}
+        if not given:
+            return self
+        data = self.model_dump(exclude_unset=True)
+        return validate(Settings, data | {section: data.get(section, {}) | given}, "command line")
+
+
+def find_settings(start: Path) -> Path | None:
+    return next((path for folder in (start, *start.parents) if (path := folder / "farm.toml").is_file()), None)
+
+
+def parse_settings(text: str, source: str) -> Settings:
+    return validate(Settings, parse_toml(text, source), source)
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    """From `path`, else from the nearest farm.toml, else the defaults."""
+    if path is not None and not path.exists():
+        raise InputError(f"{path}: no such file; `farm init` writes one")
+    path = path or find_settings(Path.cwd())
+    return parse_settings(read_text(path, str(path)), str(path)) if path else Settings()
+
+
+def farm_home() -> Path:
+    if home := os.environ.get("FARM_HOME"):
+        return Path(home).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("skillfarm")

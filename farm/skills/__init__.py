@@ -1,0 +1,1 @@
+"""Finds skills, reads their contracts, and packs what a sandbox may see."""

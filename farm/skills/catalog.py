@@ -1,0 +1,161 @@
+"""All skills of a repository, and which of them the user asked for."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from farm.errors import InputError
+from farm.git import git_or_none, names, repository_root
+from farm.skills.contracts.load import load_contract_file
+from farm.skills.plugins import Plugin, read_plugins
+from farm.skills.problems import Problem, warning
+from farm.skills.references import linked_files, outward_paths
+from farm.skills.skill import Skill, relative
+from farm.skills.walk import Findings, walk
+
+
+@dataclass
+class Catalog:
+    root: Path
+    skills: dict[Path, Skill]
+    chosen: list[Skill]
+    plugins: list[Plugin]
+    problems: list[Problem]
+
+    @cached_property
+    def ignored(self) -> set[Path]:
+        """What git ignores is not shipped, and is where a checkout keeps its secrets."""
+        if not (self.root / ".git").exists():
+            return set()
+        listed = git_or_none(self.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return {self.root / name for name in names(listed or "")}
+
+    @cached_property
+    def contract_places(self) -> set[Path]:
+        """Contract files, and the folders outside any skill that hold them with their fixtures."""
+        places = {path for skill in self.skills.values() for path in skill.contract_paths}
+        holds_skills = {folder for skill in self.skills for folder in (skill, *skill.parents)}
+        return places | {path.parent for path in places if path.parent not in holds_skills}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Skill]]:
+        found = defaultdict(list)
+        for skill in self.skills.values():
+            for name in {skill.name, skill.folder.name}:
+                found[name].append(skill)
+        return found
+
+    def named(self, name: str, near: Path) -> Skill | None:
+        """By path, else by name. Names repeat, so the nearest wins."""
+        for base in (self.root, near):
+            if skill := self.skills.get(Path(os.path.normpath(base / name))):
+                return skill
+        candidates = self._by_name.get(name.rpartition(":")[2], [])
+        return max(candidates, key=lambda skill: len(os.path.commonpath([skill.folder, near])), default=None)
+
+    def owner(self, path: Path) -> Skill | None:
+        return next((self.skills[folder] for folder in (path, *path.parents) if folder in self.skills), None)
+
+    def plugin_of(self, skill: Skill) -> Plugin | None:
+        for part in skill.parts:
+            folder = Path(os.path.normpath(self.root / part.plugin_source)) if part.plugin_source else None
+            if folder and folder.is_relative_to(self.root) and skill.folder.is_relative_to(folder):
+                declared = next((plugin for plugin in self.plugins if plugin.folder == folder), None)
+                return declared or Plugin(part.plugins[0] if part.plugins else folder.name, folder)
+        return skill.plugin
+
+    def outward_references(self, skill: Skill) -> list[Path]:
+        """Where the guide points outside the skill's folder and inside the repository."""
+        body = skill.guide.body
+        targets = [*outward_paths(body), *linked_files(body)] if "../" in body else []
+        paths = dict.fromkeys(Path(os.path.normpath(skill.folder / target)) for target in targets)
+        inside = (path for path in paths if path.is_relative_to(self.root) and not skill.folder.is_relative_to(path))
+        return [path for path in inside if not path.is_relative_to(skill.folder)]
+
+    def direct_dependencies(self, skill: Skill) -> dict[Skill, str]:
+        """Each with the reason for it."""
+        found: dict[Skill | None, str] = {}
+        for path in self.outward_references(skill):
+            found[self.owner(path)] = "links to"
+        plugin = self.plugin_of(skill)
+        wanted = {*(plugin.dependencies if plugin else []), *(name for part in skill.parts for name in part.plugins)}
+        for other in self.plugins if wanted else []:
+            if other.name in wanted and not other.holds(skill.folder):
+                found |= {s: "needs the plugin of" for s in self.skills.values() if other.holds(s.folder)}
+        for name in skill.depends_on:
+            found[self.named(name, skill.folder)] = "depends on"
+        return {other: why for other, why in found.items() if other is not None and other is not skill}
+
+    def dependencies(self, skill: Skill) -> list[Skill]:
+        found = [skill]
+        for current in found:
+            found += [other for other in self.direct_dependencies(current) if other not in found]
+        return found[1:]
+
+    def siblings(self, skill: Skill) -> list[Skill]:
+        """The skills that compete for a prompt, nearest first."""
+        others = [other for other in self.skills.values() if other is not skill and other.guide.string("description")]
+        return sorted(others, key=lambda other: -len(os.path.commonpath([other.folder, skill.folder])))
+
+
+def find_skills(paths: list[Path], root: Path | None = None) -> Catalog:
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+    starts = [path.resolve() if path.is_dir() else path.absolute().parent.resolve() for path in paths]
+    root, searched = (root, [root]) if root else _root_of(starts)
+    found = walk(searched + starts)
+    plugins, problems = read_plugins(found.manifests, root)
+    skills = {
+        folder: Skill(root, guide, plugin=next((plugin for plugin in plugins if plugin.holds(folder)), None))
+        for folder, guide in sorted(found.guides.items())
+    }
+    catalog = Catalog(root, skills, [], plugins, found.problems + problems)
+    catalog.chosen = _choose(catalog, starts, found)
+    for path in found.contract_files:
+        if not _attach(catalog, path) and any(path.is_relative_to(start) for start in starts):
+            catalog.problems += _orphan_problems(path, relative(path, root))
+    return catalog
+
+
+def _root_of(starts: list[Path]) -> tuple[Path, list[Path]]:
+    """The folder that paths are relative to, and where to look for siblings, plugins and outside evals."""
+    common, here = Path(os.path.commonpath(starts)), Path.cwd()
+    root = repository_root(common) or (here if common.is_relative_to(here) else common)
+    if root == common and os.path.isfile(root / "SKILL.md") and not (root / ".git").exists():
+        plugin = next((above for above in root.parents[:3] if (above / ".claude-plugin").is_dir()), None)
+        root = plugin or root
+    too_wide = root in (Path(os.path.expanduser("~")), Path(root.anchor))
+    return root, [] if too_wide else [root]
+
+
+def _choose(catalog: Catalog, starts: list[Path], found: Findings) -> list[Skill]:
+    linked = [real for link, real in found.links.items() if any(link.is_relative_to(start) for start in starts)]
+    wanted = {*starts, *(real for real in linked if not any(start.is_relative_to(real) for start in starts))}
+    chosen = [skill for folder, skill in catalog.skills.items() if not wanted.isdisjoint((folder, *folder.parents))]
+    empty = [start for start in starts if not any(skill.folder.is_relative_to(start) for skill in chosen)]
+    return list(dict.fromkeys(chosen + [skill for start in empty if (skill := catalog.owner(start))]))
+
+
+def _attach(catalog: Catalog, path: Path) -> bool:
+    """A contract belongs to the skill that it lies in, else to the one that it or its folder names."""
+    owner = catalog.owner(path.parent)
+    if owner is None or owner.folder == catalog.root:
+        inner = path.relative_to(catalog.root).parts[:-1] if path.is_relative_to(catalog.root) else ()
+        part = load_contract_file(path, "")
+        hints = [*([part.skill_name] if part and part.skill_name else []), *reversed(inner)]
+        owner = next(filter(None, (catalog.named(hint, path.parent) for hint in hints)), owner)
+        if owner is None and len(catalog.skills) == 1 and inner == ("evals",):
+            [owner] = catalog.skills.values()
+    if owner:
+        owner.contract_paths.append(path)
+    return owner is not None
+
+
+def _orphan_problems(path: Path, source: str) -> list[Problem]:
+    part = load_contract_file(path, source)
+    if part is None or part.problems:
+        return part.problems if part else []
+    return [warning(f'{source}: belongs to no skill; move it into one, or name the skill in "skill_name"')]

@@ -1,0 +1,1 @@
+"""One reader per kind of contract file. Each gives cases in the same form."""

@@ -1,0 +1,74 @@
+"""What the contract readers share."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from farm.errors import InputError
+from farm.records.assertions import Assertion, Judged
+from farm.records.contract import Case, Invoke, Needs, Tier
+from farm.skills.problems import Problem
+
+_NUMBERED_ITEM = re.compile(r"(?:^|(?<=\s))\((\d{1,2})\)\s")
+
+
+@dataclass
+class ContractFile:
+    """What one file contributes to a skill's contract."""
+
+    cases: list[Case] = field(default_factory=list)
+    needs: Needs = field(default_factory=Needs)
+    skill_name: str | None = None
+    depends_on: list[str] = field(default_factory=list)
+    plugins: list[str] = field(default_factory=list)
+    plugin_source: str | None = None
+    invoke: Invoke | None = None
+    pass_threshold: float | None = None
+    timeout_multiplier: float = 1
+    problems: list[Problem] = field(default_factory=list)
+
+
+def broken_case(case_id: object, prompt: object, tier: Tier, source: str, reason: object) -> Case:
+    """A case that cannot be read still shows, as an error, so that none is dropped unseen."""
+    return Case(id=str(case_id), prompt=str(prompt or ""), tier=tier, source=source, broken=str(reason))
+
+
+def read_cases(entries: Iterable[Any], read: Callable[[Any, int], Case], tier: Tier, source: str) -> list[Case]:
+    cases = []
+    for index, entry in enumerate(entries):
+        try:
+            cases.append(read(entry, index))
+        except InputError as refusal:
+            known = entry if isinstance(entry, dict) else {}
+            cases.append(broken_case(known.get("id", index + 1), known.get("prompt"), tier, source, refusal))
+    return cases
+
+
+def settle_assertions(written: Sequence[Assertion | str], expected: str) -> tuple[Assertion, ...]:
+    """Give each assertion an id of its own. With none written, draw them from the expected outcome."""
+    listed = [Judged(text=item) if isinstance(item, str) else item for item in written] or _drawn_from(expected)
+    ids = unique([assertion.id or f"a{number}" for number, assertion in enumerate(listed, 1)])
+    return tuple(a if a.id == new else a.model_copy(update={"id": new}) for a, new in zip(listed, ids, strict=True))
+
+
+def _drawn_from(expected: str) -> list[Assertion]:
+    """By the text alone, with no model, so the same contract always gives the same assertions."""
+    parts = _NUMBERED_ITEM.split(expected)
+    numbers, items = parts[1::2], parts[2::2]
+    if len(items) > 1 and numbers == [str(number) for number in range(1, len(items) + 1)]:
+        lead = parts[0].strip()
+        return [Judged(id=f"outcome-{n}", text=f"{lead} … {item}".strip(" …;,")) for n, item in enumerate(items, 1)]
+    return [Judged(id="outcome", text=expected)] if expected.strip() else []
+
+
+def unique(ids: list[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    last_suffix: dict[str, int] = {}
+    for wanted in ids:
+        chosen = wanted
+        while chosen in taken:
+            last_suffix[wanted] = last_suffix.get(wanted, 1) + 1
+            chosen = f"{wanted}-{last_suffix[wanted]}"
+        taken[chosen] = None
+    return list(taken)
