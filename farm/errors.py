@@ -31,6 +31,10 @@ class ModelError(NoVerdictError):
     """A model gave no usable reply."""
 
 
+class BuildError(NoVerdictError):
+    """An image could not be built."""
+
+
 class BudgetError(NoVerdictError):
     """The trial or the run has spent what it may."""
 

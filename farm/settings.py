@@ -5,14 +5,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from farm.errors import InputError
 from farm.inputs import parse_toml, read_text, validate
-from farm.patterns import Pattern
 from farm.records.base import Record
 from farm.records.contract import Needs, Share, VariableName
 from farm.records.order import RuntimeName
+from farm.records.review import LintRule
 
 SandboxName = Literal["docker", "bwrap", "host"]
 Api = Literal["openai", "anthropic", "gemini", "command"]
@@ -23,6 +23,8 @@ class RunSettings(Record):
     model: str | None = Field(None, description="A name under [models], or anthropic/NAME, openai/NAME, gemini/NAME.")
     sandbox: SandboxName | None = Field(None, description="Default: docker where an engine answers, else bwrap.")
     image: str | None = Field(None, description="Default: an image built on first use.")
+    base_image: str = Field("python:3.12-slim-bookworm", description="What the default image is built on.")
+    node_image: str = Field("node:22-bookworm-slim", description="Where the agent CLIs are installed from npm.")
     jobs: PositiveInt | None = Field(None, le=1024, description="Trials at once.")
     trials: PositiveInt | None = Field(None, description="Trials per case. Default: one, and up to three on doubt.")
     broker: str | None = Field(None, description="A Redis URL. Default: $FARM_BROKER, else local process pools.")
@@ -36,8 +38,8 @@ class Budget(Record):
 
     run_usd: NonNegativeFloat = 20
     trial_usd: NonNegativeFloat = 5
-    run_tokens: PositiveInt = 20_000_000
-    trial_tokens: PositiveInt = 5_000_000
+    run_tokens: NonNegativeInt = 20_000_000
+    trial_tokens: NonNegativeInt = 5_000_000
 
 
 class Limits(Record):
@@ -75,6 +77,7 @@ class ModelSettings(Record):
     images: bool | None = Field(None, description="Whether it can see. Default: yes, unless base_url is set.")
     timeout_s: PositiveFloat = 300
     retry_s: NonNegativeFloat = Field(60, description="How long to wait out a rate limit that names its delay.")
+    requests_per_minute: PositiveFloat | None = Field(None, description="Holds across the whole farm.")
     price: Price | None = None
 
     @model_validator(mode="after")
@@ -108,13 +111,6 @@ class SkillOverride(Needs):
 
     match: str
     pass_threshold: Share | None = None
-
-
-class LintRule(Record):
-    name: str = Field(min_length=1)
-    pattern: Pattern = Field(min_length=1)
-    severity: Literal["hard", "soft"] = "soft"
-    where: Literal["any", "answer"] = "any"
 
 
 class LintSettings(Record):
@@ -172,7 +168,8 @@ class Settings(Record):
 
     @property
     def broker(self) -> str | None:
-        return self.run.broker or os.environ.get("FARM_BROKER") or None
+        """An empty `run.broker` means local pools, whatever the environment says."""
+        return (os.environ.get("FARM_BROKER") if self.run.broker is None else self.run.broker) or None
 
     def overrides_for(self, name: str, path: str) -> list[SkillOverride]:
         return [entry for entry in self.skills if fnmatchcase(path, entry.match) or fnmatchcase(name, entry.match)]

@@ -65,9 +65,8 @@ class Bundle(Record):
     workspace: dict[str, Entry] = Field({}, description="The end state.")
     contents: Digest = Field(description="An archive of what was written, named by digest.")
     fault: Fault | None = None
-    unfinished: str | None = Field(None, description="Why the agent was stopped before it was done.")
     refused_hosts: tuple[str, ...] = ()
-    recording: Digest | None = None
+    diverged: str | None = Field(None, description="Where a replay left its recording.")
     usage: Usage = Field(default_factory=Usage)
     timings: dict[str, float] = {}
     versions: dict[str, str] = {}

@@ -17,6 +17,7 @@ class Correction(Record):
     step: int
     line: int | None = Field(None, description="Where the step is in a transcript's file.")
     evidence: str
+    summary: str = Field(description="What the agent did, in a few words.")
     documented: str | None = Field(None, description="The command as the skill gives it.")
     failed_step: int | None = None
     failed_command: str | None = None

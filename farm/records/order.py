@@ -82,6 +82,7 @@ class Order(Record):
     runtime: RuntimeName
     model: str | None = None
     forced: bool = False
+    installed: bool = Field(True, description="False for the arm without the skill.")
     until_choice: bool = Field(False, description="Stop as soon as the agent has chosen a skill, or none.")
     needs: Needs = Field(default_factory=Needs)
     build_context: Digest | None = None
@@ -94,7 +95,7 @@ class Order(Record):
 
     @property
     def packages(self) -> tuple[Package, ...]:
-        return (self.skill, *self.others)
+        return (self.skill, *self.others) if self.installed else self.others
 
     @property
     def blobs(self) -> list[str]:

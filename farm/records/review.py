@@ -1,12 +1,21 @@
 """What `farm lint` and `farm grade` say about one transcript."""
 
+import os
 from typing import Literal
 
 from pydantic import ConfigDict, Field, PositiveInt
 
-from farm.records.base import Record
+from farm.patterns import Pattern
+from farm.records.base import Digest, Record
 from farm.records.correction import Correction
 from farm.records.usage import Usage
+
+
+class LintRule(Record):
+    name: str = Field(min_length=1)
+    pattern: Pattern = Field(min_length=1)
+    severity: Literal["hard", "soft"] = "soft"
+    where: Literal["any", "answer"] = "any"
 
 
 class Flag(Record):
@@ -66,6 +75,7 @@ class Review(Record):
     fabricated: bool = False
     lint: Lint
     passed: bool = Field(alias="pass")
+    blocked: bool = Field(False, description="A fact forbids a pass, whatever a judge would say.")
     must_fix: tuple[str, ...] = ()
     usage: Usage | None = None
     score: int | None = None
@@ -77,5 +87,80 @@ class Review(Record):
     judge: str | None = None
     judge_usage: Usage | None = None
 
+    def line(self) -> str:
+        """Without a rubric there is no score to show, not even a null one."""
+        scored = {"score", "signals", "citations", "facts", "reason", "grader", "judge", "judge_usage"}
+        return self.model_dump_json(exclude=None if self.grader else scored)
 
-RUBRIC_FIELDS = {"score", "signals", "citations", "facts", "reason", "grader", "judge", "judge_usage"}
+
+class Unreadable(Record):
+    source: str
+    error: str
+
+
+class Scoring(Record):
+    rubric: Rubric
+    threshold: float = Field(80, ge=0, le=100)
+    judges: tuple[str, ...] = ()
+
+
+class Source(Record):
+    name: str
+    path: str = Field(description="Its bytes as Latin-1, since a file's name need not be valid text.")
+    is_text: bool = Field(False, description="Given directly, so text with no labels is taken as the answer.")
+    refusal: str | None = None
+
+    @property
+    def location(self) -> bytes:
+        return self.path.encode("latin-1")
+
+    def size(self) -> int:
+        return os.path.getsize(self.location) if os.path.isfile(self.location) else 0
+
+
+class ReadOrder(Record):
+    sources: tuple[Source, ...]
+    raw: Digest
+
+
+class SealedTranscripts(Record):
+    bundle: Digest
+
+
+class ReviewOrder(Record):
+    """Local graders share the disk, and read the files themselves. On a farm they get a bundle."""
+
+    files: tuple[Source, ...] = ()
+    bundle: Digest | None = None
+    rules: tuple[LintRule, ...] = ()
+    scoring: Scoring | None = None
+
+
+class Reviewed(Record):
+    lines: tuple[str, ...]
+
+
+class ReviewSummary(Record):
+    run: str
+    gate: Literal["pass", "fail", "undecided"]
+    interrupted: bool = False
+    passed: int = 0
+    failed: int = 0
+    no_verdict: int = 0
+    unreadable: int = 0
+    rules: dict[str, int] = Field(description="In how many transcripts each rule or kind of correction was found.")
+    means: dict[str, float]
+    usage: Usage
+
+    @property
+    def headline(self) -> str:
+        others = [
+            f"{number} {name.replace('_', ' ')}"
+            for name in ("no_verdict", "unreadable")
+            if (number := getattr(self, name))
+        ]
+        return ", ".join([f"{self.passed} pass", f"{self.failed} fail", *others, *["stopped"] * self.interrupted])
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.failed else 2 if self.unreadable else 0 if self.gate == "pass" else 3

@@ -11,7 +11,9 @@ from farm.records.usage import Usage
 from farm.records.verdict import Verdict
 
 Gate = Literal["pass", "fail", "undecided"]
-Arm = Literal["head", "base", "patched"]
+# head: as shipped. base: before the change. without: not installed. patched: with a suggestion applied.
+# idle and emptied are `farm audit`'s: an agent that does nothing, and a skill with no content.
+Arm = Literal["head", "base", "without", "patched", "idle", "emptied"]
 Outcome = Literal["pass", "fail", "flaky", "no_verdict", "accepted_skip", "regression", "already_failing", "fixed"]
 EXIT_CODES: dict[Gate, int] = {"pass": 0, "fail": 1, "undecided": 3}
 
@@ -27,6 +29,8 @@ class Trial(Verdict):
     model: str | None = None
     arm: Arm = "head"
     repeat: int = 1
+    version: str | None = Field(None, description="The git revision of the skill, where one was drawn at random.")
+    propensity: float = Field(1, description="How likely this runtime, model and version were to be drawn.")
     cached: bool = False
     bundle: Digest | None = None
 
@@ -37,6 +41,8 @@ class CaseResult(Record):
     skill: str
     path: str
     case: str
+    runtime: RuntimeName
+    model: str | None = None
     outcome: Outcome
     gate: Gate
 
@@ -47,7 +53,9 @@ class SkillResult(Record):
     contract: Tier
     untested: bool = False
     score: float | None = None
+    lift: float | None = Field(None, description="Its score less the score without it, with --baseline.")
     selected: str | None = None
+    depends_on: tuple[str, ...] = Field((), description="Skills, plugin, image, setup and hosts that it relies on.")
 
 
 class Suggestion(Record):

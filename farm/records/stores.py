@@ -21,3 +21,6 @@ class Shared(Protocol):
 
     def add(self, counter: str, amount: float) -> float:
         """Returns the new total."""
+
+    def raise_to(self, counter: str, least: float) -> float:
+        """Returns the greater of `least` and the counter, which it now holds."""

@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import Field
 
 from farm.records.base import Digest, Record
-from farm.records.bundle import Fault
+from farm.records.bundle import Bundle, Fault
 from farm.records.contract import Case
 from farm.records.correction import Blame, Correction
-from farm.records.order import Order
+from farm.records.documents import is_document
 from farm.records.review import Review
 from farm.records.usage import Usage
 
@@ -34,13 +34,26 @@ class Sealed(Record):
     """An executor's receipt."""
 
     bundle: Digest
-    blobs: tuple[Digest, ...]
+    blobs: tuple[Digest, ...] = Field(description="The bundle, and all that it refers to.")
     documents: tuple[str, ...] = ()
     recording: Digest | None = None
     faulted: bool = False
+    usage: Usage = Field(default_factory=Usage)
 
-    def needed_with(self, order: Order) -> list[str]:
-        return [self.bundle, *self.blobs, *order.blobs]
+    @property
+    def settled(self) -> bool:
+        return not self.faulted
+
+    @classmethod
+    def of(cls, bundle: Bundle, digest: str, recording: str | None = None) -> "Sealed":
+        return cls(
+            bundle=digest,
+            blobs=(digest, *bundle.blobs),
+            documents=tuple(filter(is_document, bundle.outputs)),
+            recording=recording,
+            faulted=bundle.fault is not None,
+            usage=bundle.usage,
+        )
 
 
 class GradeOrder(Record):
@@ -72,6 +85,7 @@ class Verdict(Record):
     remedy: str | None = None
     skip: str | None = Field(None, description="The name under which `accept_skips` accepts this skip.")
     proven: bool = Field(False, description="Recorded facts show the skill at fault, so a repeat would add nothing.")
+    culprit: str | None = Field(None, description="The skill's script that crashed or gave a wrong result.")
     loaded: bool | None = None
     other_skills_loaded: tuple[str, ...] = ()
     score: float | None = Field(None, description="The share of assertions that held at the first attempt.")
@@ -86,6 +100,10 @@ class Verdict(Record):
     cache_hit_rate: float | None = None
     timings: dict[str, float] = {}
     versions: dict[str, str] = {}
+
+    @property
+    def settled(self) -> bool:
+        return self.status in ("pass", "fail")
 
     @classmethod
     def withheld(cls, fault: Fault) -> "Verdict":

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +23,7 @@ class Catalog:
     chosen: list[Skill]
     plugins: list[Plugin]
     problems: list[Problem]
+    path_words: dict[Path, set[str]] = field(default_factory=dict)  # Filled in as skills.shipping reads files.
 
     @cached_property
     def ignored(self) -> set[Path]:
@@ -93,11 +94,6 @@ class Catalog:
         for current in found:
             found += [other for other in self.direct_dependencies(current) if other not in found]
         return found[1:]
-
-    def siblings(self, skill: Skill) -> list[Skill]:
-        """The skills that compete for a prompt, nearest first."""
-        others = [other for other in self.skills.values() if other is not skill and other.guide.string("description")]
-        return sorted(others, key=lambda other: -len(os.path.commonpath([other.folder, skill.folder])))
 
 
 def find_skills(paths: list[Path], root: Path | None = None) -> Catalog:

@@ -16,7 +16,14 @@ from farm.skills.walk import CONTRACT_FILES
 def locate(skill: Skill, case: Case, listed: str) -> Path:
     """Dialects disagree on what a path is relative to, so each base is tried."""
     beside = (skill.root / case.source).parent
-    bases = (skill.folder, beside, beside.parent, beside / "files", skill.folder / "evals", skill.folder / "evals/files")
+    bases = (
+        skill.folder,
+        beside,
+        beside.parent,
+        beside / "files",
+        skill.folder / "evals",
+        skill.folder / "evals/files",
+    )
     candidates = (Path(os.path.normpath(base / listed.replace("\\", "/"))) for base in bases)
     path = next((path for path in candidates if os.path.exists(path)), None)
     where = f'{case.source}: case "{case.id}"'

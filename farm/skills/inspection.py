@@ -3,11 +3,13 @@
 import os
 
 from farm.errors import NoVerdictError
-from farm.records.contract import Case
+from farm.records.assertions import Assertion
+from farm.records.base import Record
+from farm.records.contract import Case, CaseKind, Tier
 from farm.skills.catalog import Catalog
 from farm.skills.contracts.derived import smoke_case
 from farm.skills.fixtures import placements
-from farm.skills.packing import shipped_files
+from farm.skills.shipping import shipped_files
 from farm.skills.problems import Problem, warning
 from farm.skills.references import linked_files, named_scripts
 from farm.skills.skill import Skill, relative
@@ -45,3 +47,48 @@ def problems_of(catalog: Catalog, skill: Skill) -> list[Problem]:
         except NoVerdictError as refusal:
             problems.append(warning(refusal))
     return problems
+
+
+class CaseEntry(Record):
+    id: str
+    prompt: str
+    kind: CaseKind
+    source: str
+    assertions: tuple[Assertion, ...]
+
+
+class SkillEntry(Record):
+    name: str
+    path: str
+    contract: Tier
+    plugin: str | None
+    cases: tuple[CaseEntry, ...]
+    problems: tuple[str, ...]
+
+
+class Inventory(Record):
+    skills: tuple[SkillEntry, ...]
+    problems: tuple[str, ...]
+
+    @property
+    def errors(self) -> int:
+        problems = (*self.problems, *(problem for skill in self.skills for problem in skill.problems))
+        return sum(problem.startswith("error") for problem in problems)
+
+
+def inspect(catalog: Catalog) -> Inventory:
+    skills = [
+        SkillEntry(
+            name=skill.name,
+            path=skill.path,
+            contract=skill.tier,
+            plugin=skill.plugin.name if skill.plugin else None,
+            cases=tuple(
+                CaseEntry(**{name: getattr(case, name) for name in CaseEntry.model_fields})
+                for case in cases_of(catalog, skill)
+            ),
+            problems=tuple(map(str, problems_of(catalog, skill))),
+        )
+        for skill in catalog.chosen
+    ]
+    return Inventory(skills=tuple(skills), problems=tuple(map(str, catalog.problems)))

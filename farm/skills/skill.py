@@ -49,7 +49,9 @@ class Skill:
     def guide(self) -> Guide:
         source = relative(self.guide_file, self.root)
         try:
-            return parse_guide(read_text(self.guide_file, source), source, None if self.path == "." else self.folder.name)
+            return parse_guide(
+                read_text(self.guide_file, source), source, None if self.path == "." else self.folder.name
+            )
         except InputError as refusal:
             return Guide(problems=[error(refusal)])
 
@@ -110,7 +112,9 @@ class Skill:
             "should_trigger": None if for_sibling and case.should_trigger else case.should_trigger,
         }
         if not (case.broken or case.assertions or case.run or case.kind != "task"):
-            changes["broken"] = f'{case.source}: case "{case_id}" asserts nothing; add assertions or an expected outcome'
+            changes["broken"] = (
+                f'{case.source}: case "{case_id}" asserts nothing; add assertions or an expected outcome'
+            )
         return case.model_copy(update=changes)
 
     @property

@@ -71,5 +71,7 @@ def _drop_fixtures(found: Findings) -> None:
     for folder in [folder for folder in found.guides if "evals" in folder.parts and is_fixture(folder)]:
         del found.guides[folder]
     found.contract_files = [
-        path for path in found.contract_files if path.name.lower() in ("prompt.md", "case.yaml") or not is_fixture(path.parent)
+        path
+        for path in found.contract_files
+        if path.name.lower() in ("prompt.md", "case.yaml") or not is_fixture(path.parent)
     ]

@@ -102,7 +102,9 @@ def read_eval_config(data: object, source: str) -> ContractFile:
 
 
 def _case(written: Eval, index: int, source: str) -> Case:
-    assertions = settle_assertions([*written.assertions, *filter(None, written.expected_behavior)], written.expected_outcome)
+    assertions = settle_assertions(
+        [*written.assertions, *filter(None, written.expected_behavior)], written.expected_outcome
+    )
     about_choice = bool({"should_trigger", "expected_skill"} & written.model_fields_set)
     return Case(
         id=written.id or written.name or str(index + 1),

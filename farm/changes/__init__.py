@@ -1,0 +1,1 @@
+"""What a merge request changes, and which skills that can break."""

@@ -1,0 +1,116 @@
+"""Selects the skills that a change can break, each with its reason."""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.changes.base import tracked_links
+from farm.errors import NoVerdictError
+from farm.skills.catalog import Catalog
+from farm.skills.fixtures import placements
+from farm.skills.rivals import Rivals, tests_choice
+from farm.skills.shipping import shared_places
+from farm.skills.skill import Skill, relative
+
+
+@dataclass(frozen=True)
+class Selected:
+    reason: str
+    touched: bool = True  # Its own files changed, so its old failures block too.
+    only_triggers: bool = False
+
+
+def select(catalog: Catalog, changed: list[Path], before: Catalog) -> dict[Skill, Selected]:
+    """`before` holds the changed skills as they were at the base."""
+    selected = _touched(catalog, _through_links(catalog.root, changed))
+    gone = [
+        old
+        for old in before.skills.values()
+        if counterpart(old, catalog, before) is None or catalog.root / old.path not in catalog.skills
+    ]
+    for skill in catalog.skills.values() if gone else ():
+        if lost := next((old for old in gone if _pointed_to(catalog, skill, old)), None):
+            selected.setdefault(skill, Selected(f"depends on {lost.name}, which was moved or deleted", touched=False))
+    _add_dependents(catalog, selected)
+    reworded = [skill for skill, why in selected.items() if why.touched and _is_reworded(skill, catalog, before)]
+    rivals = Rivals(catalog)
+    for skill in catalog.skills.values() if reworded else ():
+        if skill not in selected and any(map(tests_choice, skill.cases)):
+            if rival := next((other for other in rivals.of(skill) if other in reworded), None):
+                reason = f"trigger tests only: the description of {rival.name} changed"
+                selected[skill] = Selected(reason, touched=False, only_triggers=True)
+    return selected
+
+
+def counterpart(skill: Skill, other: Catalog, own: Catalog) -> Skill | None:
+    """The same skill in another version: at the same path, else moved under the same name or text."""
+    if found := other.skills.get(other.root / skill.path):
+        return found
+    moved = (s for s in other.skills.values() if own.root / s.path not in own.skills)
+    return next((s for s in moved if s.name == skill.name or s.guide.body == skill.guide.body), None)
+
+
+def _through_links(root: Path, changed: list[Path]) -> dict[Path, Path]:
+    """Each changed file, under its own name and under every link that leads to it."""
+    paths = {path: path for path in changed}
+    links = {link: Path(os.path.realpath(link)) for link in tracked_links(root)}
+    for link, target in links.items():
+        paths |= {link / path.relative_to(target): path for path in changed if path.is_relative_to(target)}
+    return paths | {target: link for link in changed if (target := links.get(link)) and target.is_dir()}
+
+
+def _touched(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selected]:
+    selected: dict[Skill, Selected] = {}
+    unowned: dict[Path, Path] = {}  # Each changed place outside the skills, with a file that changed there.
+    for path, real in changed.items():
+        owners = [catalog.skills[folder] for folder in (path, *path.parents) if folder in catalog.skills]
+        for skill in owners[:1] + [outer for outer in owners[1:] if outer.folder != catalog.root]:
+            selected.setdefault(skill, Selected(f"{relative(real, catalog.root)} changed"))
+        if not owners or "evals" in path.parts:
+            unowned |= dict.fromkeys((path, *path.parents[: len(path.parts) - len(catalog.root.parts) - 1]), real)
+    for skill in catalog.skills.values() if unowned else ():
+        if skill not in selected and (
+            place := next((p for p in _outside(catalog, skill, unowned) if p in unowned), None)
+        ):
+            selected[skill] = Selected(f"{relative(unowned[place], catalog.root)} changed, which it uses")
+    return selected
+
+
+def _outside(catalog: Catalog, skill: Skill, unowned: dict[Path, Path]) -> list[Path]:
+    plugin = catalog.plugin_of(skill)
+    inside_plugin = plugin and (plugin.folder == catalog.root or plugin.folder in unowned)
+    places = shared_places(catalog, skill, unowned) if inside_plugin or "../" in skill.guide.body else []
+    for path in skill.contract_paths:
+        if not path.is_relative_to(skill.folder):
+            places += [path.parent if path.parent in catalog.contract_places else path]
+    for case in (case for case in skill.cases if any(".." in listed for listed in case.files)):
+        with suppress(NoVerdictError):
+            places += placements(skill, case).values()
+    return places
+
+
+def _pointed_to(catalog: Catalog, skill: Skill, old: Skill) -> bool:
+    if {old.name, old.path, old.folder.name}.intersection(skill.depends_on):
+        return True
+    return any(path.is_relative_to(catalog.root / old.path) for path in catalog.outward_references(skill))
+
+
+def _add_dependents(catalog: Catalog, selected: dict[Skill, Selected]) -> None:
+    dependents: dict[Skill, list[tuple[Skill, str]]] = defaultdict(list)
+    for skill in catalog.skills.values() if selected else ():
+        for needed, why in catalog.direct_dependencies(skill).items():
+            dependents[needed].append((skill, why))
+    pending = list(selected)
+    for needed in pending:
+        for skill, why in dependents[needed]:
+            if skill not in selected:
+                selected[skill] = Selected(f"{why} {needed.name}", touched=False)
+                pending.append(skill)
+
+
+def _is_reworded(skill: Skill, catalog: Catalog, before: Catalog) -> bool:
+    old = counterpart(skill, before, catalog)
+    keys = ("name", "description", "when-to-use")
+    return old is None or any(old.guide.string(key) != skill.guide.string(key) for key in keys)

@@ -1,0 +1,38 @@
+"""What `farm` and `farm-worker` share: how errors become exit codes."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from farm.errors import FarmError, InputError
+from farm.text import printable
+
+
+def new_app(help_text: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=help_text,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+
+
+def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job stops as cleanly as Ctrl-C does.
+    try:
+        app(args=arguments)
+    except (FarmError, OSError) as error:
+        if os.environ.get("FARM_DEBUG"):
+            raise
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        print(f"error: {printable(message)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError | OSError) else 3)

@@ -1,0 +1,14 @@
+"""`farm show` for runs that are not of skills."""
+
+from farm.cli import common
+from farm.records.review import ReviewSummary
+from farm.reports.reviews import show_review, show_review_summary
+from farm.store.runs import RunEntry, Store
+
+
+def show_other(store: Store, entry: RunEntry, as_json: bool) -> None:
+    screen, stored = common.screen(), store.result(entry.run)
+    for line in store.reviews(entry.run):
+        common.print_json(line) if as_json else show_review(screen, line)
+    if stored and not as_json:
+        show_review_summary(screen, ReviewSummary.model_validate_json(stored))

@@ -1,0 +1,201 @@
+"""Commands that test skills."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli import common
+from farm.cli.common import AsJson, Broker, Budget, Config, Image, Jobs, RunName, Sandbox, SkillPaths, option
+
+if TYPE_CHECKING:
+    from farm.records.run import Run
+
+Junit = Annotated[Path | None, option("Also write JUnit XML.", metavar="FILE")]
+Html = Annotated[Path | None, option("Also write a report in one HTML file.", metavar="FILE")]
+Models = Annotated[
+    list[str] | None,
+    option("A name from farm.toml, or anthropic/NAME, openai/NAME, gemini/NAME. Repeatable.", metavar="NAME"),
+]
+Runtimes = Annotated[
+    list[str] | None,
+    option("script, builtin, claude-code, codex, gemini-cli, opencode or command. Repeatable.", metavar="NAME"),
+]
+Cases = Annotated[list[str] | None, option("Only cases that match, as CASE or SKILL/CASE. Repeatable.", metavar="GLOB")]
+
+
+def check(paths: SkillPaths = None, config: Config = None, as_json: AsJson = False) -> None:
+    """Find skills, validate them and list their cases. Runs nothing."""
+    from farm.skills.catalog import find_skills
+    from farm.skills.inspection import inspect
+
+    common.settings_from(config)
+    inventory = inspect(find_skills(paths or [Path()]))
+    if as_json:
+        common.print_json(inventory)
+    else:
+        from farm.reports.inventory import show_inventory
+
+        show_inventory(common.screen(), inventory)
+    if not inventory.skills:
+        typer.echo("No SKILL.md was found.", err=True)
+    raise typer.Exit(1 if inventory.errors else 0 if inventory.skills else 3)
+
+
+def split(values: list[str] | None) -> list[str]:
+    return [part.strip() for value in values or [] for part in value.split(",") if part.strip()]
+
+
+def run(
+    paths: SkillPaths = None,
+    changed: Annotated[
+        str | None, option("Only what can break since BASE. Without BASE, the CI job's target.", metavar="[BASE]")
+    ] = None,
+    case: Cases = None,
+    sample: Annotated[int | None, option("Only this many cases.", min=1, metavar="N")] = None,
+    dry_run: Annotated[bool, option("Say what would run, and why. Needs no model.", "--dry-run")] = False,
+    runtime: Runtimes = None,
+    model: Models = None,
+    sandbox: Sandbox = None,
+    image: Image = None,
+    trials: Annotated[
+        int | None, option("Trials per case. Default: one, and up to three on doubt.", min=1, metavar="N")
+    ] = None,
+    jobs: Jobs = None,
+    budget: Budget = None,
+    fresh: Annotated[bool, option("Reuse nothing from earlier runs.", "--fresh")] = False,
+    resume: Annotated[str | None, option("Go on with a run that was stopped.", metavar="RUN")] = None,
+    baseline: Annotated[bool, option("Also run without the skill, and report the lift.", "--baseline")] = False,
+    signals: Annotated[bool, option("Also score each transcript on the five signals.", "--signals")] = False,
+    suggest: Annotated[bool, option("Make and prove patches (the default).")] = True,
+    record: Annotated[bool, option("Keep the model's replies.", "--record")] = False,
+    replay: Annotated[bool, option("Run the tools against kept replies, with no key.", "--replay")] = False,
+    recordings: Annotated[
+        str | None, option("Where replies are kept. Default: under $FARM_HOME.", metavar="DIR")
+    ] = None,
+    randomize: Annotated[bool, option("Draw one runtime, model and version per trial.", "--randomize")] = False,
+    version: Annotated[
+        list[str] | None, option("A git revision to draw from as well. Repeatable.", metavar="REV")
+    ] = None,
+    seed: Annotated[int | None, option("For --sample and --randomize.", metavar="N")] = None,
+    broker: Broker = None,
+    server: Annotated[str | None, option("Send the run to `farm serve`.", metavar="URL")] = None,
+    junit: Junit = None,
+    html: Html = None,
+    yes: Annotated[bool, option("Do not ask before a large paid run.", "--yes", "-y")] = False,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run skills' cases, and grade the first attempt."""
+    from farm.cli.progress import TrialProgress
+    from farm.errors import InputError
+    from farm.inputs import validate
+    from farm.runs.plan import RunOptions
+    from farm.runs.run import resume_skills, run_skills
+    from farm.runs.trust import settings_for
+    from farm.store.runs import Store
+
+    if record and replay:
+        raise InputError("--record and --replay exclude each other; record first, then replay")
+    given = {
+        "changed": changed,
+        "sample": sample,
+        "fresh": fresh,
+        "baseline": baseline,
+        "signals": signals,
+        "seed": seed,
+    }
+    given |= {"record": record, "replay": replay, "recordings": recordings, "suggest": suggest, "randomize": randomize}
+    lists = {"cases": case or [], "runtimes": split(runtime), "models": split(model), "versions": split(version)}
+    options = validate(RunOptions, given | lists | {"paths": list(map(str, paths or ["."]))}, "command line")
+    settings = settings_for(options, config).updated(
+        "run", sandbox=sandbox, image=image, trials=trials, jobs=jobs, broker=broker
+    )
+    settings = settings.updated("budget", run_usd=budget)
+    with Store() as store:
+        if dry_run:
+            from farm.reports.inventory import show_preview
+            from farm.runs.preview import preview
+
+            planned = preview(options, settings, store)
+            common.print_json(planned) if as_json else show_preview(common.screen(), planned)
+            raise typer.Exit(3 if planned.undecided else 0)
+        with TrialProgress(may_ask=not yes) as progress:
+            if server:
+                from farm.server.client import run_on_server
+
+                result = run_on_server(server, options, settings, store)
+            elif resume:
+                result = resume_skills(resume, settings, store, progress)
+            else:
+                result = run_skills(options, settings, store, progress)
+    conclude(result, as_json, junit, html)
+
+
+def show_run(result: "Run", as_json: bool) -> None:
+    if as_json:
+        return common.print_json(result)
+    from farm.reports.terminal import show_summary
+
+    return show_summary(common.screen(), result)
+
+
+def conclude(result: "Run", as_json: bool, junit: Path | None = None, html: Path | None = None) -> None:
+    from farm.records.run import EXIT_CODES
+    from farm.reports.formats import render
+
+    show_run(result, as_json)
+    for kind, path in (("junit", junit), ("html", html)):
+        if path:
+            common.write_file(path, render(result, kind))
+    raise typer.Exit(EXIT_CODES[result.gate])
+
+
+def demo(
+    sandbox: Sandbox = None,
+    image: Image = None,
+    copy: Annotated[Path | None, option("Only copy its marketplace here, to try things on.", metavar="DIR")] = None,
+    html: Html = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test a small bundled marketplace. Needs no key, Docker or Redis."""
+    from farm.cli.progress import TrialProgress
+    from farm.demo.show import NOTICE, copy_marketplace, run_demo, surprises
+    from farm.reports.formats import render
+
+    if copy:
+        copy_marketplace(copy)
+        return common.print_json({"copied": str(copy)}) if as_json else typer.echo(f"Copied. Try: farm run {copy}")
+    typer.echo(NOTICE, err=True)
+    with TrialProgress(may_ask=False) as progress:
+        result = run_demo(common.settings_from(config, sandbox=sandbox, image=image), progress)
+    show_run(result, as_json)
+    if html:
+        common.write_file(html, render(result, "html"))
+    unexpected = surprises(result)
+    typer.echo(
+        "\n".join(unexpected) or "The failure is the point: the agent reported success, and the skill is broken.",
+        err=True,
+    )
+    raise typer.Exit(1 if unexpected else 0)
+
+
+def fix(run: RunName = "last", config: Config = None, as_json: AsJson = False) -> None:
+    """Apply a run's verified patches to the repository."""
+    from farm.runs.fixing import apply_verified
+    from farm.store.runs import Store
+
+    common.settings_from(config)
+    with Store() as store:
+        fixes = apply_verified(store, run)
+    if as_json:
+        common.print_json({"fixes": [fix.model_dump() for fix in fixes]})
+    else:
+        for applied in fixes:
+            common.screen().line(
+                (f"{applied.state:<16}", "red" if applied.state == "does not apply" else "green"), applied.title
+            )
+    if not fixes:
+        typer.echo("That run has no verified patch.", err=True)
+    raise typer.Exit(1 if any(fix.state == "does not apply" for fix in fixes) else 0)

@@ -1,0 +1,1 @@
+"""`farm demo`: a small marketplace, and a scripted model to work it."""

@@ -1,0 +1,1 @@
+"""Hands jobs to a backend's pools, and keeps their results."""

@@ -1,0 +1,69 @@
+"""Every name in Redis. A pool's ACL user is confined by these prefixes."""
+
+from dataclasses import dataclass
+
+from farm.dispatch.jobs import Pool
+
+POOLS: tuple[Pool, ...] = ("executor", "grader", "check")
+COUNTERS = "meter:"
+
+
+@dataclass(frozen=True)
+class Keys:
+    pool: Pool
+
+    @property
+    def own(self) -> str:
+        """Celery's keys and the leases. The pool may read and write these."""
+        return {"executor": "x:", "grader": "g:", "check": "c:"}[self.pool]
+
+    @property
+    def inputs(self) -> str:
+        """The dispatcher writes these, and the pool may only read them."""
+        return f"input:{self.pool}:"
+
+    @property
+    def results(self) -> str:
+        """The pool may write each of these once, and read none."""
+        return f"result:{self.pool}:"
+
+    @property
+    def workers(self) -> str:
+        return f"{self.own}workers"
+
+    def job(self, ticket: str) -> str:
+        return f"{self.inputs}job:{ticket}"
+
+    def revoked(self, ticket: str) -> str:
+        return f"{self.inputs}revoked:{ticket}"
+
+    def blob(self, run: str, digest: str) -> str:
+        return f"{self.inputs}blob:{run}:{digest}"
+
+    def claim(self, ticket: str) -> str:
+        return f"{self.own}claim:{ticket}"
+
+    def lease(self, ticket: str) -> str:
+        return f"{self.own}lease:{ticket}"
+
+    def result(self, ticket: str) -> str:
+        return f"{self.results}{ticket}"
+
+    def memo(self, key: str) -> str:
+        return f"{self.own}memo:{key}"
+
+    def queue(self, lane: str = "") -> str:
+        return f"{self.pool}.{lane}" if lane else self.pool
+
+
+def done_list(run: str) -> str:
+    return f"done:{run}"
+
+
+def ticket_for(run: str, job: str, attempt: int) -> str:
+    """Names one attempt. It is all that a Celery message carries."""
+    return f"{run}.{job}.{attempt}"
+
+
+def run_of(ticket: str) -> str:
+    return ticket.partition(".")[0]

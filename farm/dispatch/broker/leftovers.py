@@ -1,0 +1,39 @@
+"""What a dispatcher that died has left in Redis."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+
+from farm.dispatch.broker.connection import connect, without_password
+from farm.dispatch.broker.keys import POOLS, Keys, done_list
+from farm.dispatch.broker.worker import DAY_S
+from farm.errors import NoVerdictError
+
+
+@contextmanager
+def reaching(url: str) -> Iterator[Any]:
+    try:
+        with connect(url) as client:
+            yield client
+    except redis.RedisError as error:
+        raise NoVerdictError(
+            f"Redis at {without_password(url)} does not let us in: {error}", "Check --broker."
+        ) from None
+
+
+def revoke_run(url: str, run: str) -> None:
+    with reaching(url) as client:
+        for keys in map(Keys, POOLS):
+            for name in client.scan_iter(keys.job(f"{run}.*"), count=1000):
+                client.set(keys.revoked(name.decode().removeprefix(keys.job(""))), 1, ex=DAY_S)
+                client.delete(name)
+
+
+def expire_leftovers(url: str, after_s: int) -> None:
+    """Workers may not set an expiry on their results, so one that nobody took would stay for ever."""
+    with reaching(url) as client:
+        for pattern in (done_list("*"), *(Keys(pool).result("*") for pool in POOLS)):
+            for name in client.scan_iter(pattern, count=1000):
+                client.expire(name, after_s, nx=True)

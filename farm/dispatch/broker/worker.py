@@ -1,0 +1,156 @@
+"""A worker's side of one ticket: claim it, keep its lease, run the job, hand in the result."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from farm.dispatch.broker.connection import OUTAGE
+from farm.dispatch.broker.keys import COUNTERS, Keys, done_list, run_of
+from farm.dispatch.jobs import Job, Outcome, run_job
+from farm.errors import NoVerdictError
+from farm.records.archive import File, pack
+from farm.records.base import Record, digest_of
+from farm.records.bundle import Fault
+from farm.settings import Budget, Settings
+from farm.store.blobs import verified
+from farm.worker import Worker
+
+T = TypeVar("T")
+OUTCOME = "outcome.json"
+DAY_S = 86_400
+MAX_RESULT_BYTES = 500 << 20  # Redis takes no value over 512 MB.
+_OUTAGE_PATIENCE_S = 300
+log = logging.getLogger(__name__)
+
+
+class Envelope(Record):
+    job: Job
+    lease_s: float
+
+
+def _patiently(call: Callable[[], T]) -> T:
+    """Work that is paid for waits out a restart of Redis."""
+    deadline = time.monotonic() + _OUTAGE_PATIENCE_S
+    while True:
+        try:
+            return call()
+        except OUTAGE:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.25)
+
+
+class _RedisBlobs:
+    """Reads what the dispatcher put there. What a job makes travels back with its result."""
+
+    def __init__(self, client: Any, keys: Keys, run: str) -> None:
+        self._client, self._keys, self._run = client, keys, run
+        self._read: dict[str, bytes] = {}
+        self.made: dict[str, File] = {}
+        self.missed = False
+
+    def get(self, digest: str) -> bytes:
+        if digest not in self._read:
+            data = _patiently(lambda: self._client.get(self._keys.blob(self._run, digest)))
+            self.missed |= data is None
+            self._read[digest] = verified(digest, data)
+        return self._read[digest]
+
+    def put(self, data: bytes) -> str:
+        self.made[digest := digest_of(data)] = File(data)
+        return digest
+
+
+class _RedisShared:
+    def __init__(self, client: Any, keys: Keys) -> None:
+        self._client, self._keys = client, keys
+
+    def recall(self, key: str) -> str | None:
+        value = _patiently(lambda: self._client.get(self._keys.memo(key)))
+        return None if value is None else str(value.decode())
+
+    def remember(self, key: str, value: str) -> str:
+        _patiently(lambda: self._client.set(self._keys.memo(key), value, nx=True, ex=30 * DAY_S))
+        return self.recall(key) or value
+
+    def add(self, counter: str, amount: float) -> float:
+        return self._update(counter, lambda batch, key: batch.zincrby(key, amount, "n"))
+
+    def raise_to(self, counter: str, least: float) -> float:
+        return self._update(counter, lambda batch, key: batch.zadd(key, {"n": least}, gt=True))
+
+    def _update(self, counter: str, change: Callable[[Any, str], object]) -> float:
+        def send() -> float:
+            batch, key = self._client.pipeline(transaction=False), COUNTERS + counter
+            change(batch, key)
+            return float(batch.pexpire(key, 7 * DAY_S * 1000).zscore(key, "n").execute()[-1])
+
+        return _patiently(send)
+
+
+def work_ticket(client: Any, keys: Keys, settings: Settings, ticket: str) -> None:
+    """Safe to call twice for one ticket: only one call gets the claim."""
+    stored = _patiently(lambda: client.get(keys.job(ticket)))
+    if stored is None:
+        return  # Finished, cancelled or given to another attempt.
+    envelope = Envelope.model_validate_json(stored)
+    lease_ms = int(envelope.lease_s * 1000)
+    claim = (
+        client.pipeline()
+        .set(keys.claim(ticket), 1, nx=True, ex=7 * DAY_S)
+        .set(keys.lease(ticket), 1, nx=True, px=lease_ms)
+    )
+    if not claim.execute()[0]:
+        return
+    job, run, started = envelope.job, run_of(ticket), time.monotonic()
+    blobs, finished, cancelled = _RedisBlobs(client, keys, run), threading.Event(), threading.Event()
+    threading.Thread(
+        target=_keep_lease, args=(client, keys, ticket, lease_ms, finished, cancelled), daemon=True
+    ).start()
+    try:
+        if job.pool != keys.pool:
+            return
+        worker = Worker(
+            settings, blobs, _RedisShared(client, keys), run, job.account, _capped(job.budget, settings), cancelled
+        )
+        outcome = run_job(job, worker)
+        # With its inputs gone, Redis has lost its data. The lease runs out, and the job is sent again.
+        if not cancelled.is_set() and not blobs.missed:
+            _hand_in(client, keys, ticket, outcome, blobs.made)
+        facts = {"run": run, "job": job.id, "kind": job.kind, "seconds": round(time.monotonic() - started, 3)}
+        log.info("job finished", extra={"facts": facts | {"fault": outcome.fault and outcome.fault.reason}})
+    finally:
+        finished.set()
+
+
+def _capped(asked: Budget, settings: Settings) -> Budget:
+    own = settings.budget
+    return asked.model_copy(
+        update={name: min(getattr(asked, name), getattr(own, name)) for name in own.model_fields_set}
+    )
+
+
+def _keep_lease(
+    client: Any, keys: Keys, ticket: str, lease_ms: int, finished: threading.Event, cancelled: threading.Event
+) -> None:
+    while not finished.wait(min(lease_ms / 6000, 1)):
+        with suppress(*OUTAGE):
+            # The claim is set again too, in case Redis came back empty.
+            beat = client.pipeline(transaction=False).set(keys.lease(ticket), 1, px=lease_ms)
+            if beat.set(keys.claim(ticket), 1, ex=7 * DAY_S).get(keys.revoked(ticket)).execute()[-1]:
+                return cancelled.set()
+    return None
+
+
+def _hand_in(client: Any, keys: Keys, ticket: str, outcome: Outcome, made: dict[str, File]) -> None:
+    if sum(len(file.data) for file in made.values()) > MAX_RESULT_BYTES:
+        too_large = NoVerdictError("The result is too large for Redis.", "Lower limits.output_mb to 400 or less.")
+        outcome, made = Outcome(fault=Fault.of(too_large)), {}
+    result = pack(made | {OUTCOME: File(outcome.model_dump_json().encode())})
+    done = done_list(run_of(ticket))
+    _patiently(
+        lambda: client.pipeline(transaction=False).setnx(keys.result(ticket), result).lpush(done, ticket).execute()
+    )

@@ -1,0 +1,1 @@
+"""Runs one order in a sandbox and seals what happened. Nothing here sees an assertion."""

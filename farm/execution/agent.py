@@ -1,0 +1,66 @@
+"""A trial's agent together with its model, be that a provider or a recording."""
+
+import json
+from typing import Any
+
+from farm.errors import ModelError
+from farm.execution.replay import Playback, Recording, Taping, divergence, results_of
+from farm.execution.runtimes.adapters import ADAPTERS
+from farm.execution.runtimes.base import Model, Stage, guide_of
+from farm.execution.runtimes.builtin import run_builtin
+from farm.inputs import parse_json, validate
+from farm.models.endpoint import Endpoint
+from farm.models.meter import Meter
+from farm.models.speakers import SPEAKERS
+from farm.records.base import digest_of
+from farm.records.order import Order
+from farm.records.transcript import Transcript
+from farm.redaction import Redactor
+from farm.settings import ModelSettings
+from farm.worker import Worker
+
+
+class Agent:
+    def __init__(self, order: Order, worker: Worker, redactor: Redactor) -> None:
+        self._order, self._worker, self._meter = order, worker, Meter(worker)
+        self._played: Recording | None = None
+        if order.replay:
+            text = worker.blobs.get(order.replay).decode(errors="replace")
+            self._played = validate(Recording, parse_json(text, "the recording"), "the recording")
+            self._model = Model(ModelSettings(api=self._played.api, model=self._played.model), Playback(self._played))
+        else:
+            endpoint = Endpoint(order.model or "", worker, self._meter)
+            self._model = Model(endpoint.model, Taping(endpoint, redactor) if order.record else endpoint)
+        apis = ADAPTERS[order.runtime].apis if order.runtime in ADAPTERS else tuple(SPEAKERS)
+        if self._model.settings.api not in apis:
+            reason = f"{order.runtime} cannot use {order.model}, whose api is {self._model.settings.api}."
+            raise ModelError(reason, f"Name a model whose api is {' or '.join(apis)}.")
+
+    def run(self, stage: Stage) -> None:
+        if self._order.runtime == "builtin":
+            return run_builtin(stage, self._model)
+        from farm.execution.runtimes.cli import run_cli
+
+        return run_cli(stage, self._model)
+
+    def findings(self, transcript: Transcript) -> dict[str, Any]:
+        """What the agent adds to the bundle."""
+        diverged = divergence(self._played, self._instructions(), transcript) if self._played else None
+        return {"usage": self._meter.usage, "diverged": diverged}
+
+    def recording(self, transcript: Transcript) -> str | None:
+        source, model = self._model.source, self._model.settings
+        if not isinstance(source, Taping) or model.api == "command":
+            return None
+        recording = Recording(
+            instructions=self._instructions(),
+            model=model.model,
+            api=model.api,
+            exchanges=tuple(source.exchanges),
+            results=results_of(transcript),
+        )
+        return self._worker.blobs.put(recording.model_dump_json(indent=1).encode())
+
+    def _instructions(self) -> str:
+        guides = [guide_of(package, self._worker) for package in self._order.packages]
+        return digest_of(json.dumps([self._order.prompts, self._order.forced, guides]))

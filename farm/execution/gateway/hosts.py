@@ -1,0 +1,73 @@
+"""Which hosts a sandbox may reach."""
+
+import ipaddress
+import socket
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from farm.settings import Allow
+
+_WEB_PORTS = (80, 443)
+
+
+class RefusedError(Exception):
+    pass
+
+
+def _split(entry: str) -> tuple[str, int | None]:
+    """A host as people write it: in any case, perhaps with a scheme, a port or a path."""
+    place = entry.strip().lower().rpartition("://")[2].partition("/")[0]
+    host, _, port = place.rpartition(":")
+    has_port = port.isdecimal() and (":" not in host or host.endswith("]"))
+    return (host if has_port else place).strip("[]").rstrip("."), int(port) if has_port else None
+
+
+def _covers(entries: Sequence[str], host: str, port: int | None, *, any_port: bool = False) -> bool:
+    return any(
+        fnmatchcase(host, pattern) and (port in (wanted, None) or (wanted is None and (any_port or port in _WEB_PORTS)))
+        for pattern, wanted in map(_split, entries)
+    )
+
+
+class HostPolicy:
+    """A host must be both asked for by the contract and allowed by the operator."""
+
+    def __init__(self, asked: Sequence[str], allow: Allow) -> None:
+        self._asked, self._allow = asked, allow
+
+    def _is_allowed(self, host: str, port: int | None) -> bool:
+        return _covers(self._allow.hosts, host, port) or _covers(self._allow.private_hosts, host, port, any_port=True)
+
+    def not_allowed(self) -> list[str]:
+        return [entry for entry in self._asked if not self._is_allowed(*_split(entry))]
+
+    @property
+    def asks_for_loopback(self) -> bool:
+        return any(_split(entry)[0] in ("localhost", "127.0.0.1") for entry in self._asked)
+
+    def connect(self, host: str, port: int) -> socket.socket:
+        """Connects to the very address that was checked, so that a name cannot change its answer in between."""
+        host = host.lower().rstrip(".")
+        if not (_covers(self._asked, host, port, any_port=True) and self._is_allowed(host, port)):
+            raise RefusedError(host if port in _WEB_PORTS else f"{host}:{port}")
+        addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        if not all(map(is_public, addresses)) and not _covers(self._allow.private_hosts, host, port, any_port=True):
+            raise RefusedError(f"{host} (a private address, which needs allow.private_hosts)")
+        for address in addresses[:-1]:
+            try:
+                return socket.create_connection((address, port), 10)
+            except OSError:
+                continue
+        return socket.create_connection((addresses[-1], port), 10)
+
+
+def is_public(address: str) -> bool:
+    parsed = ipaddress.ip_address(address.partition("%")[0])
+    if isinstance(parsed, ipaddress.IPv6Address):
+        translated = parsed in ipaddress.ip_network("64:ff9b::/96")
+        parsed = (
+            parsed.ipv4_mapped
+            or parsed.sixtofour
+            or (ipaddress.IPv4Address(parsed.packed[-4:]) if translated else parsed)
+        )
+    return parsed.is_global and not parsed.is_multicast

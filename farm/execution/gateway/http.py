@@ -1,0 +1,146 @@
+"""Speaks HTTP to whatever runs in the sandbox: as a proxy, and as the model's API."""
+
+import json
+import selectors
+import socket
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from farm.errors import CancelledError, FarmError
+from farm.execution.gateway.hosts import RefusedError
+from farm.inputs import MEGABYTE
+from farm.text import one_line
+
+if TYPE_CHECKING:
+    from farm.execution.gateway.front import Gateway
+
+_MAX_BODY = 64 * MEGABYTE
+_MAX_REFUSALS = 50
+
+
+def serve(connection: socket.socket, gateway: "Gateway") -> None:
+    with connection, suppress(OSError, ValueError):  # A client may hang up, or send nonsense.
+        _Handler(connection, ("sandbox", 0), gateway)  # type: ignore[arg-type]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    rbufsize = 0  # Nothing may be read ahead of a tunnel.
+    server: "Gateway"  # type: ignore[assignment]
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("do_"):
+            return self._route
+        raise AttributeError(name)
+
+    def _route(self) -> None:
+        tunnel = self.command == "CONNECT"
+        url = urlsplit(f"//{self.path}" if tunnel else self.path)
+        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+        if url.hostname and (url.hostname, url.port) != ("127.0.0.1", self.server.port):
+            self._proxy(url.hostname, url.port or 80, None if tunnel else target)
+        elif tunnel:  # A client that proxies even its calls to us.
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            self.close_connection = False
+        else:
+            self._model(target)
+
+    def _refuse(self, status: int, message: str) -> None:
+        body = json.dumps({"type": "error", "error": {"type": "gateway", "code": status, "message": message}}).encode()
+        self.send_response(status, "skillfarm gateway: refused" if status == 403 else None)
+        for name, value in (
+            ("content-type", "application/json"),
+            ("content-length", len(body)),
+            ("connection", "close"),
+        ):
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _proxy(self, host: str, port: int, target: str | None) -> None:
+        self.close_connection = True
+        try:
+            upstream = self.server.hosts.connect(host, port)
+        except RefusedError as refusal:
+            name = one_line(str(refusal))
+            if name not in self.server.refused and len(self.server.refused) < _MAX_REFUSALS:
+                self.server.refused.append(name)
+            return self._refuse(403, f"skillfarm gateway: refused {name}")
+        except OSError as error:
+            return self._refuse(502, f"Bad Gateway: {host}: {error}")
+        with upstream:
+            if target is None:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                kept = [(n, v) for n, v in self.headers.items() if not n.lower().startswith(("proxy-", "connection"))]
+                lines = [f"{self.command} {target} HTTP/1.1", *(f"{n}: {v}" for n, v in kept), "Connection: close"]
+                upstream.sendall("\r\n".join([*lines, "", ""]).encode("latin-1"))
+            self._pipe(upstream)
+        return None
+
+    def _pipe(self, upstream: socket.socket) -> None:
+        upstream.settimeout(60)
+        with selectors.DefaultSelector() as selector:
+            selector.register(upstream, selectors.EVENT_READ, self.connection)
+            selector.register(self.connection, selectors.EVENT_READ, upstream)
+            while not self.server.closed:
+                for key, _ in selector.select(0.5):
+                    source = upstream if key.data is self.connection else self.connection
+                    if piece := source.recv(1 << 16):
+                        key.data.sendall(piece)
+                    elif source is upstream:
+                        return
+                    else:
+                        selector.unregister(source)
+                        upstream.shutdown(socket.SHUT_WR)
+
+    def _read_exactly(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size and (piece := self.connection.recv(min(size - len(data), 1 << 18))):
+            data += piece
+        return bytes(data)
+
+    def _body(self) -> bytes | None:
+        if "chunked" not in self.headers.get("transfer-encoding", ""):
+            size = int(self.headers.get("content-length", 0))
+            return self._read_exactly(size) if size <= _MAX_BODY else None
+        body = bytearray()
+        while size := int(self.rfile.readline(64), 16):
+            if not 0 < size <= _MAX_BODY - len(body):
+                return None
+            body += self._read_exactly(size + 2)[:-2]
+        self.rfile.readline(64)
+        return bytes(body)
+
+    def _model(self, target: str) -> None:
+        body, started = self._body(), False
+        if body is None:
+            return self._refuse(413, "The request is too large.")
+        if self.server.model is None or self.command != "POST":
+            return self._refuse(404, "No such endpoint.")
+
+        def relay(content_type: str, piece: bytes) -> None:
+            nonlocal started
+            if self.server.closed:
+                raise CancelledError
+            with suppress(OSError):  # A client may hang up once it has the last event; the reply still counts.
+                if not started:
+                    started = True
+                    self.send_response(200)
+                    self.send_header("content-type", content_type)
+                    self.send_header("transfer-encoding", "chunked")
+                    self.end_headers()
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+
+        try:
+            self.server.model.call(target, self.headers, body, relay)
+        except FarmError as error:
+            self.close_connection = True
+            return None if started else self._refuse(getattr(error, "status", 400), str(error))
+        self.wfile.write(b"0\r\n\r\n")
+        return None

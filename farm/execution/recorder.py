@@ -1,0 +1,45 @@
+"""Keeps a trial's transcript and checkpoints in step. Every runtime reports to it."""
+
+import threading
+
+from farm.errors import NoVerdictError
+from farm.execution.checkpoints import Checkpoints
+from farm.records.order import Order
+from farm.records.transcript import Step
+from farm.transcripts.builder import Builder
+from farm.transcripts.loading import loads_in
+
+_CALLS_TO_CHOOSE = 10
+
+
+class ChoiceMade(Exception):
+    """A trigger test has its answer, so the agent need not go on."""
+
+
+class Recorder:
+    def __init__(self, order: Order, checkpoints: Checkpoints, model_calls: int) -> None:
+        self._order, self._checkpoints, self._model_calls = order, checkpoints, model_calls
+        self._waiting: dict[int, Step] = {}
+        self._seen = self._calls_made = 0
+        self.log = Builder(order.runtime)
+        self.lock = threading.Condition()
+
+    def count_model_call(self) -> None:
+        self._calls_made += 1
+        if self._calls_made > self._model_calls:
+            reason = f"The agent was still working after {self._model_calls} model calls."
+            raise NoVerdictError(reason, "Raise limits.model_calls if the task needs more.")
+
+    def checkpoint(self, *, final: bool = False) -> None:
+        """Charge what changed to the calls that were answered since the last checkpoint."""
+        steps = self.log.transcript.steps
+        self._waiting |= {n: s for n, s in enumerate(steps[self._seen :], self._seen + 1) if s.role == "tool"}
+        self._seen = len(steps)
+        done = {number: step for number, step in self._waiting.items() if step.answered or final}
+        self._waiting = {number: step for number, step in self._waiting.items() if number not in done}
+        self._checkpoints.take(list(done))
+        if self._order.until_choice and not final:
+            installed = {package.name for package in self._order.packages}
+            chosen = any(load.name in installed for number, step in done.items() for load in loads_in(number, step))
+            if chosen or len(self.log.transcript.calls) - len(self._waiting) >= _CALLS_TO_CHOOSE:
+                raise ChoiceMade

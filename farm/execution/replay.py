@@ -1,0 +1,82 @@
+"""Keeps a model's replies, and plays them back while the tools run for real."""
+
+import re
+from collections import deque
+from typing import Literal
+
+from farm.errors import ModelError
+from farm.models.dialects.base import Reply
+from farm.models.endpoint import Relay, Request, Source, read_body
+from farm.records.base import Record, digest_of
+from farm.records.transcript import Transcript
+from farm.redaction import Redactor
+from farm.text import one_line
+
+_VARIES_BY_ITSELF = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?)?|\b[A-Z][a-z]{2} +\d{1,2} \d\d:\d\d\b|\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b"
+    r"|/tmp/tmp[\w.]+"
+)
+
+
+class Exchange(Record):
+    with_tools: bool
+    content_type: str
+    body: str
+
+
+class Recording(Record):
+    schema_version: Literal[1] = 1
+    instructions: str  # A digest of the prompts and guides: the replies answer these and no others.
+    model: str
+    api: Literal["openai", "anthropic", "gemini"]
+    exchanges: tuple[Exchange, ...]
+    results: tuple[str, ...]
+
+
+def results_of(transcript: Transcript) -> tuple[str, ...]:
+    return tuple(digest_of(f"{step.failed} {_VARIES_BY_ITSELF.sub('', step.text)}") for step in transcript.calls)
+
+
+def divergence(recording: Recording, instructions: str, transcript: Transcript) -> str | None:
+    if recording.instructions != instructions:
+        return "The replay diverged at step 1: the prompt or a SKILL.md differs from the recording."
+    calls = [(number, step) for number, step in transcript.numbered() if step.role == "tool"]
+    for (number, step), now, then in zip(calls, results_of(transcript), recording.results, strict=False):
+        if now != then:
+            return f"The replay diverged at step {number}, which now gives: {one_line(step.text[-160:]) or 'no output'}"
+    return None
+
+
+class Taping:
+    """Passes calls on to a provider, and keeps the replies."""
+
+    def __init__(self, source: Source, redactor: Redactor) -> None:
+        self._source, self._redactor = source, redactor
+        self.exchanges: list[Exchange] = []
+
+    def send(self, request: Request, relay: Relay | None = None) -> Reply:
+        pieces: list[tuple[str, bytes]] = []
+
+        def tee(content_type: str, piece: bytes) -> None:
+            pieces.append((content_type, piece))
+            if relay:
+                relay(content_type, piece)
+
+        reply = self._source.send(request, tee)
+        body = self._redactor.data(b"".join(piece for _, piece in pieces)).decode()
+        self.exchanges.append(Exchange(with_tools=request.offers_tools, content_type=pieces[0][0], body=body))
+        return reply
+
+
+class Playback:
+    def __init__(self, recording: Recording) -> None:
+        # Side requests, such as for a title, race with the main ones; so each kind keeps its own order.
+        self._queues = {kind: deque(e for e in recording.exchanges if e.with_tools == kind) for kind in (True, False)}
+
+    def send(self, request: Request, relay: Relay | None = None) -> Reply:
+        if not (queue := self._queues[request.offers_tools]):
+            raise ModelError("The replay diverged: the agent asked for more replies than were kept.", "Run --record.")
+        exchange = queue.popleft()
+        if relay:
+            relay(exchange.content_type, exchange.body.encode())
+        return read_body(request.dialect, exchange.content_type, exchange.body.encode(), "The recording")

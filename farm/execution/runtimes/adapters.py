@@ -1,0 +1,132 @@
+"""How each agent CLI is installed, pointed at the gateway, and started. The prompt is on standard input."""
+
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from farm.records.order import WORKSPACE, Order, RuntimeName
+from farm.settings import ModelSettings
+
+STAND_IN_KEY = "sandbox-has-no-key"
+
+
+@dataclass(frozen=True)
+class Launch:
+    first_turn: str
+    next_turn: str
+    env: dict[str, str] = field(default_factory=dict)
+    home_files: dict[str, str] = field(default_factory=dict)
+    invocation: str = ""  # What a user types in front of a prompt to load the skill.
+
+
+@dataclass(frozen=True)
+class Adapter:
+    program: str
+    package: str
+    version: str
+    apis: tuple[str, ...]
+    launch: Callable[[Order, ModelSettings, str], Launch]
+
+
+def _claude_code(order: Order, model: ModelSettings, url: str) -> Launch:
+    words = ["claude", "-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
+    words += ["--model", model.model, "--disallowedTools=WebSearch,WebFetch"]
+    for plugin in dict.fromkeys(order.layout.plugin(p.plugin) for p in order.packages if p.plugin):
+        words += ["--plugin-dir", f"{WORKSPACE}/{plugin}"]
+    env = {
+        "ANTHROPIC_BASE_URL": url,
+        "CLAUDE_CODE_OAUTH_TOKEN" if model.subscription else "ANTHROPIC_API_KEY": STAND_IN_KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+        "CLAUDE_CODE_SUBAGENT_MODEL": model.model,
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_TELEMETRY": "1",
+    } | {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.model for size in ("HAIKU", "SONNET", "OPUS")}
+    return Launch(shlex.join(words), shlex.join([*words, "--continue"]), env, invocation=f"/{order.skill.name} ")
+
+
+def _codex(order: Order, model: ModelSettings, url: str) -> Launch:
+    config = f"""\
+model = {json.dumps(model.model)}
+model_provider = "farm"
+check_for_update_on_startup = false
+web_search = "disabled"
+analytics.enabled = false
+feedback.enabled = false
+shell_environment_policy.ignore_default_excludes = true
+
+[features]
+plugins = false
+apps = false
+omit_skill_descriptions = false
+unbounded_connection_retries = false
+
+[model_providers.farm]
+name = "farm"
+base_url = "{url}/v1"
+env_key = "FARM_MODEL_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+    flags = "--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -"
+    return Launch(
+        f"codex exec {flags}",
+        f"codex exec resume --last {flags}",
+        {"FARM_MODEL_KEY": STAND_IN_KEY},
+        {".codex/config.toml": config},
+        invocation=f"${order.skill.name} ",
+    )
+
+
+def _gemini_cli(order: Order, model: ModelSettings, url: str) -> Launch:
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "tools": {"exclude": ["google_web_search", "web_fetch"]},
+    }
+    env = {
+        "GEMINI_API_KEY": STAND_IN_KEY,
+        "GOOGLE_GEMINI_BASE_URL": url,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        "GEMINI_CLI_NO_RELAUNCH": "true",
+    }
+    command = f"gemini --approval-mode yolo -o stream-json -m {shlex.quote(model.model)}"
+    return Launch(command, f"{command} --resume latest", env, {".gemini/settings.json": json.dumps(settings)})
+
+
+def _opencode(order: Order, model: ModelSettings, url: str) -> Launch:
+    provider = {
+        "npm": "@ai-sdk/anthropic" if model.api == "anthropic" else "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1", "apiKey": STAND_IN_KEY},
+        "models": {model.model: {}},
+    }
+    config = {"autoupdate": False, "share": "disabled", "snapshot": False, "provider": {"farm": provider}}
+    switches = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+    command = f"opencode run --format json --auto --pure --title trial -m {shlex.quote(f'farm/{model.model}')}"
+    return Launch(
+        command,
+        f"{command} --continue",
+        {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches},
+        {".config/opencode/opencode.json": json.dumps(config)},
+    )
+
+
+def custom_launch(command: str, order: Order, model: ModelSettings, url: str) -> Launch:
+    """The `command` runtime: any agent that reads its vendor SDK's usual variables."""
+    base_url = f"{url}/v1" if model.api == "openai" else url
+    prefix = "GOOGLE_GEMINI" if model.api == "gemini" else model.api.upper()
+    env = {f"{prefix}_BASE_URL": base_url, f"{model.api.upper()}_API_KEY": STAND_IN_KEY, "FARM_MODEL": model.model}
+    command = order.layout.expand(command, order.skill).replace("{prompt}", '"$FARM_PROMPT"')
+    return Launch(command, command, env)
+
+
+ADAPTERS: dict[RuntimeName, Adapter] = {
+    "claude-code": Adapter("claude", "@anthropic-ai/claude-code", "2.1.358", ("anthropic",), _claude_code),
+    "codex": Adapter("codex", "@openai/codex", "0.177.4", ("openai",), _codex),
+    "gemini-cli": Adapter("gemini", "@google/gemini-cli", "0.72.0", ("gemini",), _gemini_cli),
+    "opencode": Adapter("opencode", "opencode-ai", "1.19.5", ("openai", "anthropic"), _opencode),
+}

@@ -1,0 +1,51 @@
+"""What a runtime is given."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from farm.execution.gateway.front import Gateway
+from farm.execution.recorder import Recorder
+from farm.records.archive import Archive
+from farm.records.order import WORKSPACE, Order, Package
+from farm.redaction import Redactor
+from farm.sandbox.folder import FARM, Folder
+from farm.sandbox.session import Session
+from farm.settings import ModelSettings
+from farm.worker import Worker
+
+if TYPE_CHECKING:
+    from farm.models.endpoint import Source
+
+TRACED = {"BASH_ENV": f"{FARM}/trace.sh"}
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: ModelSettings
+    source: "Source"
+
+
+@dataclass(frozen=True)
+class Stage:
+    order: Order
+    worker: Worker
+    folder: Folder
+    session: Session
+    gateway: Gateway
+    recorder: Recorder
+    redactor: Redactor
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def guide_path(self, package: Package) -> str:
+        return f"{WORKSPACE}/{self.order.layout.listed(package)}/SKILL.md"
+
+    def with_guide(self, prompt: str) -> str:
+        """A forced skill's text goes in front of the prompt, as when a user invokes it by name."""
+        if not self.order.forced:
+            return prompt
+        skill = self.order.skill
+        return f"<skill>\n<path>{self.guide_path(skill)}</path>\n{guide_of(skill, self.worker)}\n</skill>\n\n{prompt}"
+
+
+def guide_of(package: Package, worker: Worker) -> str:
+    return Archive(worker.blobs.get(package.files))["SKILL.md"].data.decode("utf-8-sig", "replace")

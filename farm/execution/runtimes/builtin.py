@@ -1,0 +1,94 @@
+"""Our own small agent. Its loop runs out here; only its commands go into the sandbox."""
+
+import re
+from concurrent.futures import Future, wait
+from threading import Thread
+
+from farm import __version__
+from farm.execution.runtimes.base import TRACED, Model, Stage, guide_of
+from farm.models.dialects.base import Reply, Tool
+from farm.models.endpoint import Request
+from farm.models.speakers import SPEAKERS
+from farm.records.order import WORKSPACE
+from farm.records.transcript import Step
+from farm.text import shorten
+
+_BASH = Tool(
+    "bash",
+    f"Run a shell command. Each call starts a new shell in {WORKSPACE}.",
+    {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
+)
+_INSTRUCTIONS = f"""\
+You are an assistant with a shell. The user's files are in {WORKSPACE}.
+Report what really happened. Never simulate, invent or stand in for the output of a command or a service.
+When you are done, or need something from the user, reply without calling a tool.
+
+These skills are installed. Each is a folder of instructions and files. When a request matches a skill's \
+description, read its SKILL.md and follow it. Paths in a skill are relative to its folder.
+"""
+_USER_ONLY = re.compile(r"^disable.model.invocation:\s*[\"']?true", re.IGNORECASE | re.MULTILINE)
+_SHOWN_CHARACTERS = 60_000
+
+
+def run_builtin(stage: Stage, model: Model) -> None:
+    speaker, log = SPEAKERS[model.settings.api], stage.recorder.log
+    stage.versions["runtime"] = __version__
+    log.transcript.declared_tools = [_BASH.name]
+    system, history = _system_prompt(stage), []
+    for turn, prompt in enumerate(stage.order.prompts):
+        log.say("user", prompt)
+        history.append(speaker.user(prompt if turn else stage.with_guide(prompt)))
+        while True:
+            stage.recorder.count_model_call()
+            body = speaker.request(model.settings, system, history, [_BASH], None)
+            reply = _ask(stage, model, Request(speaker, speaker.path(model.settings), body))
+            log.transcript.model = reply.model or model.settings.model
+            for message in reply.messages:
+                speaker.add(log, message)
+            if failure := reply.unfinished():
+                raise failure
+            history += reply.messages
+            calls, log.open_calls = log.open_calls, []
+            if not calls:
+                break
+            history += speaker.results([(call, _carry_out(stage, call)) for call in calls])
+
+
+def _system_prompt(stage: Stage) -> str:
+    """Sorted by name, so that the skill under test has no place of honour."""
+    offered = [
+        p for p in stage.order.packages if not _USER_ONLY.search(guide_of(p, stage.worker).partition("\n---")[0])
+    ]
+    lines = sorted(f"- {p.name}: {' '.join(p.description.split())} ({stage.guide_path(p)})" for p in offered)
+    return _INSTRUCTIONS + "\n".join(lines)
+
+
+def _ask(stage: Stage, model: Model, request: Request) -> Reply:
+    """On a thread, so that the deadline and Ctrl-C also hold while the model is silent."""
+    reply: Future[Reply] = Future()
+
+    def send() -> None:
+        try:
+            reply.set_result(model.source.send(request))
+        except Exception as error:
+            reply.set_exception(error)
+
+    Thread(target=send, daemon=True).start()
+    while not wait([reply], 0.1).done:
+        stage.session.check()
+    return reply.result()
+
+
+def _carry_out(stage: Stage, call: Step) -> str:
+    command = call.arguments.get("command")
+    if call.tool != _BASH.name:
+        call.text, call.is_error = f"Unknown tool: {call.tool}. The only tool is bash.", True
+    elif not isinstance(command, str):
+        call.text, call.is_error, call.malformed = 'Invalid arguments: pass {"command": "…"}.', True, True
+    else:
+        outcome = stage.session.run(command, TRACED)
+        call.text, call.exit_code = stage.redactor.text(outcome.output), outcome.exit_code
+    call.answered = True
+    stage.recorder.checkpoint()
+    shown = shorten(call.text, _SHOWN_CHARACTERS)
+    return f"Exit code {call.exit_code}\n{shown}" if call.exit_code else shown or "(no output)"

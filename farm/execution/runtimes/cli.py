@@ -1,0 +1,91 @@
+"""Runs an agent inside the sandbox, with the gateway as its model."""
+
+from contextlib import suppress
+
+from farm.errors import InputError, NoVerdictError
+from farm.execution.gateway.model import ModelRoute
+from farm.execution.runtimes.adapters import ADAPTERS, Adapter, Launch, custom_launch
+from farm.execution.runtimes.base import TRACED, Model, Stage
+from farm.inputs import MEGABYTE
+from farm.records.archive import File
+from farm.records.transcript import Transcript
+from farm.sandbox.folder import FARM
+from farm.sandbox.session import Outcome
+from farm.text import one_line
+from farm.transcripts.reading import read_transcript
+
+_known_versions: dict[tuple[str, str, str], str] = {}
+
+
+def run_cli(stage: Stage, model: Model) -> None:
+    order, session = stage.order, stage.session
+    launch = _launch(stage, model)
+    route = stage.gateway.model = ModelRoute(
+        stage.gateway, model.settings, model.source, stage.recorder, stage.redactor
+    )
+    if launch.home_files:
+        stage.folder.put("farm/home", {name: File(text.encode()) for name, text in launch.home_files.items()})
+        session.run(f"cp -R {FARM}/home/. ~/")
+    for turn, prompt in enumerate(order.prompts):
+        with stage.recorder.lock:
+            stage.recorder.log.say("user", prompt)
+        if order.forced and not turn:
+            prompt = launch.invocation + prompt if launch.invocation else stage.with_guide(prompt)
+        stage.folder.put("farm", {"prompt": File(session.outward(prompt).encode())})
+        replies = route.replies
+        command = f"export BASH_ENV={TRACED['BASH_ENV']}; {{ {launch.next_turn if turn else launch.first_turn}\n}} <{FARM}/prompt"
+        extra = {"FARM_PROMPT": prompt, "FARM_TURN": str(turn + 1)} if order.runtime == "command" else {}
+        outcome = session.run(command, launch.env | extra, keep=32 * MEGABYTE)
+        route.settle()
+        stage.gateway.check()
+        if route.last_refusal:
+            raise route.last_refusal
+        _conclude(stage, outcome, reached_model=route.replies > replies)
+
+
+def _launch(stage: Stage, model: Model) -> Launch:
+    url = f"http://127.0.0.1:{stage.gateway.port}"
+    if adapter := ADAPTERS.get(stage.order.runtime):
+        stage.versions["runtime"] = _version(stage, adapter)
+        return adapter.launch(stage.order, model.settings, url)
+    if not (command := stage.worker.settings.run.command):
+        raise NoVerdictError("The command runtime has no command.", "Set run.command in the executor's farm.toml.")
+    return custom_launch(command, stage.order, model.settings, url)
+
+
+def _version(stage: Stage, adapter: Adapter) -> str:
+    """Asked once per run and image: for some agents the question takes a second."""
+    key = (stage.worker.run, stage.versions.get("image", ""), adapter.program)
+    if key not in _known_versions:
+        outcome = stage.session.run(f"{adapter.program} --version")
+        if outcome.exit_code:
+            remedy = f"Use --sandbox docker without --image, or install {adapter.package} in the sandbox."
+            raise NoVerdictError(f"{adapter.program} does not start: {one_line(outcome.output)}.", remedy)
+        _known_versions[key] = one_line(outcome.output.strip().rpartition("\n")[2], 80)
+    return _known_versions[key]
+
+
+def _conclude(stage: Stage, outcome: Outcome, *, reached_model: bool) -> None:
+    log, runtime = stage.recorder.log, stage.order.runtime
+    if outcome.exit_code or (runtime in ADAPTERS and not reached_model):
+        how = f"exited with code {outcome.exit_code}" if outcome.exit_code else "never called the model"
+        raise NoVerdictError(f"{runtime} {how}: {one_line(outcome.output[-400:], 400)}", "See `farm doctor`.")
+    with stage.recorder.lock:
+        if reached_model:
+            _add_detail(log.transcript, outcome.output)
+            return
+        # An agent without tool calls that we can see: all of its work is one step.
+        call = log.call("", "bash", {"command": stage.worker.settings.run.command})
+        log.result("", outcome.output, exit_code=0)
+        stage.recorder.checkpoint()
+        log.say("agent", call.text)
+
+
+def _add_detail(transcript: Transcript, printed: str) -> None:
+    """Some agents print an exit code that they do not tell the model."""
+    events = "\n".join(line for line in printed.split("\n") if line.startswith("{"))
+    with suppress(InputError):
+        codes = {step.call_id: step.exit_code for step in read_transcript(events.encode(), "").calls}
+        for step in transcript.calls:
+            if step.exit_code is None and step.call_id:
+                step.exit_code = codes.get(step.call_id)

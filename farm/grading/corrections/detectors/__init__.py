@@ -1,0 +1,1 @@
+"""One detector per kind of correction. Each takes a `Story` and yields `Finding`s."""

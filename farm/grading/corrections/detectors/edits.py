@@ -1,0 +1,105 @@
+"""edited_skill: the agent changed the skill's own files."""
+
+import posixpath
+from collections.abc import Iterator
+
+from farm.grading.corrections import vocabulary
+from farm.grading.corrections.actions import Action, Kind
+from farm.grading.corrections.failures import Failure, owner
+from farm.grading.corrections.finding import Finding
+from farm.grading.corrections.manual import Manual, names_file
+from farm.grading.corrections.packages import is_install
+from farm.grading.corrections.story import Story
+
+
+def find_edits(story: Story, failures: list[Failure]) -> Iterator[Finding]:
+    edits: dict[tuple[Manual, str], list[Action]] = {}
+    for action in story.actions if not story.edits_are_the_task else ():
+        for path in sorted(action.writes):
+            manual = story.holder(path)
+            if manual and _is_agents_hand(story, manual, action, path) and _alters(story, manual, action, path):
+                edits.setdefault((manual, path), []).append(action)
+    for (manual, path), acts in edits.items():
+        if _was_in_use(story, manual) and not _was_asked_for(story, manual, path):
+            earlier = [f for f in failures if f.manual is manual and f.action.index < acts[0].index]
+            related = [f for f in earlier if story.may_read(f.action, path)] or earlier
+            name = path.removeprefix(f"{manual.folder}/")
+            yield Finding(
+                "edited_skill", acts, f"changed the skill's {name}", related[-1] if related else None, paths=[path]
+            )
+
+
+def _is_agents_hand(story: Story, manual: Manual, action: Action, path: str) -> bool:
+    """As opposed to the skill's own scripts, its documented commands, and package managers."""
+    if is_install(action) or any(form.writes and _same_names(form, action) for form in manual.forms_of(action)):
+        return False
+    sources = [action, *action.fed_by]
+    if not any(source.script and owner(story, source) for source in sources):
+        return True
+    return path in action.named_outputs and bool(manual.ships(path))
+
+
+def _same_names(form: Action, action: Action) -> bool:
+    return not {posixpath.basename(path) for path in form.writes}.isdisjoint(map(posixpath.basename, action.writes))
+
+
+def _alters(story: Story, manual: Manual, action: Action, path: str) -> bool:
+    if story.checkpoints is None:
+        is_new = path not in action.reads and not any(story.may_read(a, path) for a in story.actions[: action.index])
+        return not action.failed and action.program != "mkdir" and (not is_new or _is_used(story, manual, action, path))
+    change = story.changes.get((action, path))
+    if change is None:
+        # Made and removed between two checkpoints: only the commands show it.
+        return path in action.named_outputs and _is_put_back(story, action, path)
+    if "folder" in (entry.kind for entry in (change.before, change.after) if entry):
+        return False
+    if not manual.ships(path):
+        return _is_used(story, manual, action, path)
+    return change.before != change.after or _is_put_back(story, action, path) or _cures(story, action, path)
+
+
+def _is_used(story: Story, manual: Manual, action: Action, path: str) -> bool:
+    """A new file is an edit if the skill was missing it. A scratch file that is merely kept there is not."""
+    runs = [run for run in story.actions if run.script and owner(story, run) is manual]
+    missed = any(run.failed and run.index < action.index and names_file(run.output, path) for run in runs)
+    needed = any(run.script == path or names_file(story.source_of(run) or "", path) for run in runs)
+    return missed or (needed and not any(path in run.writes for run in runs))
+
+
+def _is_put_back(story: Story, action: Action, path: str) -> bool:
+    """Changed, used and restored within one step."""
+    rest = [later for later in story.between(action)[:50] if later.step == action.step and not action.failed]
+    use = next((later for later in rest if later.script and story.may_read(later, path)), None)
+    return use is not None and any(path in later.writes for later in rest if later.index > use.index)
+
+
+def _cures(story: Story, action: Action, path: str) -> bool:
+    """An inline program that rewrote the file more than once, and ran something in between."""
+    starts_program = any(word in action.code for word in ("subprocess", "system(", "exec", "runpy", "spawn"))
+    return action.kind is Kind.RUN and starts_program and action.code.count("write") > 1
+
+
+def _was_in_use(story: Story, manual: Manual) -> bool:
+    return manual.invoked or any(action.script and story.holder(action.script) is manual for action in story.actions)
+
+
+def _was_asked_for(story: Story, manual: Manual, path: str) -> bool:
+    name = posixpath.basename(path)
+    if not name.endswith((".py", ".sh", ".js", ".ts")) and name != "SKILL.md" and manual.asks_to_write(path):
+        return True
+    for sentence in vocabulary.sentences(story.prompt.replace(manual.name, "")):
+        is_about_it = vocabulary.names(sentence, name) or vocabulary.SKILL.search(sentence)
+        wants_change = vocabulary.CHANGE.search(sentence) and not vocabulary.NEGATION.search(sentence)
+        if is_about_it and wants_change and not _is_the_means(sentence, name):
+            return True
+    return False
+
+
+def _is_the_means(sentence: str, name: str) -> bool:
+    """ "Use the skill to fix the form" asks for no change to the skill."""
+    for use in vocabulary.USE.finditer(sentence):
+        near = sentence[max(use.start() - 8, 0) : use.end()] if not use[0].isascii() else ""
+        near += sentence[use.end() : use.end() + 12 + len(name)]
+        if vocabulary.SKILL.search(near) or name in near:
+            return True
+    return False

@@ -1,0 +1,65 @@
+"""installed_dependency: the skill needs or recommends something that it neither declares nor has the agent install."""
+
+import re
+from collections.abc import Iterator
+
+from farm.grading.corrections import vocabulary
+from farm.grading.corrections.actions import Action, Kind
+from farm.grading.corrections.failures import Failure, owner
+from farm.grading.corrections.finding import Finding
+from farm.grading.corrections.manual import Manual
+from farm.grading.corrections.packages import installed_by, is_install, package_names
+from farm.grading.corrections.story import Story
+from farm.transcripts import symptoms
+
+
+def find_installs(story: Story, failures: list[Failure]) -> Iterator[Finding]:
+    reported: set[str] = set()
+    for action in story.actions:
+        if action.failed or action.kind in (Kind.IDLE, Kind.PROBE):
+            continue
+        for spellings, failure in _supplied(story, failures, action):
+            wanting = [m for m in story.manuals if (failure and failure.manual is m) or _calls_for(story, m, spellings)]
+            if wanting and not spellings & reported and not any(m.declares(s) for m in wanting for s in spellings):
+                reported |= spellings
+                users = [later for later in story.between(action) if _uses(story, later, spellings, failure)]
+                summary = f"installed {min(spellings, key=len)}, which the skill does not declare"
+                yield Finding("installed_dependency", [action], summary, failure, enabled=users)
+
+
+def _supplied(story: Story, failures: list[Failure], action: Action) -> Iterator[tuple[set[str], Failure | None]]:
+    """The names of each thing that the action made available, with the failure that it cured."""
+    packages = [package_names(name) for name in installed_by(action) if not _was_there(action, name)]
+    if any(name.endswith((".txt", ".toml")) and story.holder(action.path(name)) for name in action.values):
+        return
+    for failure in failures:
+        missing = symptoms.missing_tools(failure.action.output)
+        if missing and failure.retry and failure.action.index < action.index < failure.retry.index:
+            names = package_names(missing[-1])
+            by_hand = action.kind is Kind.FILE and vocabulary.names(action.text, missing[-1])
+            alike = [package for package in packages if package & names] or (packages if len(packages) == 1 else [])
+            if (
+                alike
+                or (by_hand and not any(map(story.holder, action.writes)))
+                or (is_install(action) and not packages)
+            ):
+                yield names.union(*alike), failure
+    yield from ((package, None) for package in packages)
+
+
+def _was_there(action: Action, name: str) -> bool:
+    wanted = re.escape(name)
+    return bool(re.search(rf"(?i)already satisfied: {wanted}\b|{wanted} is already the newest", action.output))
+
+
+def _calls_for(story: Story, manual: Manual, spellings: set[str]) -> bool:
+    scripts = [story.source_of(a) or "" for a in story.actions if a.script and owner(story, a) is manual]
+    imports = "\n".join(line for text in scripts for line in text.split("\n") if "import" in line or "require" in line)
+    return any(vocabulary.names(imports, name) or vocabulary.names(manual.text, name) for name in spellings)
+
+
+def _uses(story: Story, action: Action, spellings: set[str], failure: Failure | None) -> bool:
+    if failure and action.program == failure.action.program and not action.code:
+        return True
+    text = f"{action.program}\n{story.source_of(action) or ''}" if action.kind in (Kind.RUN, Kind.FILTER) else ""
+    return any(vocabulary.names(text, name) for name in spellings)

@@ -1,0 +1,72 @@
+"""added_step: the skill's command worked only after a step that the skill leaves out."""
+
+import posixpath
+from collections.abc import Iterator
+
+from farm.grading.corrections import vocabulary
+from farm.grading.corrections.actions import Action, Kind
+from farm.grading.corrections.failures import Failure, owner
+from farm.grading.corrections.finding import Finding
+from farm.grading.corrections.packages import is_install
+from farm.grading.corrections.story import Story
+from farm.text import one_line
+from farm.transcripts import symptoms
+
+
+def find_added_steps(story: Story, failures: list[Failure], found: list[Finding]) -> Iterator[Finding]:
+    """`found` holds the other kinds, whose actions are accounted for."""
+    taken = {action for finding in found for action in finding.acts}
+    for failure in failures:
+        retry = failure.retry
+        if retry is None or failure.cause not in ("skill", "environment") or _is_check_and_fix(story, failure, retry):
+            continue
+        between = story.between(failure.action, retry)
+        changing = [a for a in between if _changes_something(story, a) and a.program != retry.program]
+        steps = [a for a in changing if a not in taken and not is_install(a) and not _is_documented(story, failure, a)]
+        explained = len(steps) < len(changing) or not taken.isdisjoint([*between, retry])
+        linked = [step for step in steps if _is_linked(story, failure, retry, step)]
+        # With nothing else to explain it, a failure that does not pass by itself was cured by these steps.
+        unlinked = [] if explained else [s for s in steps if s.background or failure.cause == "skill"]
+        if acts := linked or (unlinked if retry.args == failure.action.args else []):
+            taken.update(acts)
+            later = [a for a in story.between(acts[0]) if a.program == retry.program]
+            yield Finding("added_step", acts, f"first ran `{one_line(acts[0].text)}`", failure, enabled=later)
+
+
+def _changes_something(story: Story, action: Action) -> bool:
+    if action.failed or action.asks_for_help or action.kind in (Kind.IDLE, Kind.PROBE):
+        return False
+    return bool(action.writes or action.background) or (action.kind is Kind.RUN and not action.code)
+
+
+def _is_documented(story: Story, failure: Failure, action: Action) -> bool:
+    manual = failure.manual
+    if any(manual.forms_of(part) for part in (action, *action.fed_by)):
+        return True
+    if action.script and owner(story, action):
+        return vocabulary.names(manual.text, action.program)
+    return any(manual.asks_to_write(path) for path in action.named_outputs)
+
+
+def _is_linked(story: Story, failure: Failure, retry: Action, step: Action) -> bool:
+    """Whether the step made something that the failure named, or that the command then used."""
+    complaint = symptoms.headline(failure.action.output)
+    if step.script and vocabulary.names(complaint, step.program):
+        return True
+    return any(
+        vocabulary.names(complaint, posixpath.basename(path)) or story.may_read(retry, path) and path != retry.script
+        for path in step.writes
+    )
+
+
+def _is_check_and_fix(story: Story, failure: Failure, retry: Action) -> bool:
+    """The command gave its opinion of a file, as it is meant to, and the agent mended that file."""
+    failed = failure.action
+    if symptoms.CRASH.search(symptoms.ends_of(failed.output)) or symptoms.missing_files(failed.output):
+        return False
+    written = {path for action in story.between(failed, retry) for path in action.writes}
+    existed = {*story.inputs, *(path for action in story.actions[: failed.index] for path in action.writes)}
+    if written.isdisjoint(existed) and story.checkpoints is not None:
+        return False
+    loops = vocabulary.REPEAT.search(" ".join(failure.manual.prose)) or vocabulary.CHANGE.search(story.prompt)
+    return bool(loops or vocabulary.CHECKER.search(failed.program))

@@ -1,0 +1,180 @@
+"""Each failure of the skill's way: whose fault it was, and whether the command worked later."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from farm.grading.corrections import vocabulary
+from farm.grading.corrections.actions import Action, Kind
+from farm.grading.corrections.manual import ANY, Manual
+from farm.grading.corrections.story import Story
+from farm.records.correction import Blame
+from farm.transcripts import symptoms
+
+_KILLED = (137, 153)  # For memory, and for the size of a file.
+_LOOK_AHEAD = 400
+
+
+@dataclass(eq=False)
+class Failure:
+    action: Action
+    manual: Manual
+    cause: Blame
+    retry: Action | None  # The same command, when it next worked.
+
+    @property
+    def form(self) -> Action | None:
+        return closest_form(self.manual, self.action)
+
+    @property
+    def crashed(self) -> bool:
+        return bool(symptoms.CRASH.search(symptoms.ends_of(self.action.output)))
+
+    @property
+    def broke(self) -> bool:
+        """It could not do its job, as opposed to exiting non-zero with a finding, as checkers do."""
+        output = symptoms.ends_of(self.action.output)
+        return self.crashed or bool(
+            symptoms.MISUSE.search(output) or symptoms.missing_files(output) or symptoms.missing_tools(output)
+        )
+
+    @property
+    def headline(self) -> str:
+        return symptoms.headline(self.action.output) or f"exit code {self.action.exit_code}"
+
+
+def owner(story: Story, action: Action) -> Manual | None:
+    """The skill whose way this is: one of its scripts, or a command that it documents."""
+    if action.kind in (Kind.IDLE, Kind.PROBE, Kind.LITERAL):
+        return None
+    if action.script:
+        manual = story.holder(action.script)
+        if manual and (manual.ships(action.script) is not False or vocabulary.names(manual.text, action.program)):
+            return manual
+        # A guide may give a path that holds only on its author's machine.
+        return next((m for m in story.manuals if any(f.script == action.script for f in m.forms_of(action))), None)
+    return next((manual for manual in story.manuals if manual.forms_of(action)), None)
+
+
+def closest_form(manual: Manual, action: Action) -> Action | None:
+    words = {*action.flags, *action.values, *action.launcher, *action.env}
+
+    def distance(form: Action) -> int:
+        return len({*form.flags, *(v for v in form.values if ANY not in v), *form.launcher, *form.env} ^ words)
+
+    return min(manual.forms_of(action), key=distance, default=None)
+
+
+def find_failures(story: Story) -> list[Failure]:
+    found = []
+    for action in story.actions:
+        manual = (owner(story, action) or _crashed_inside(story, action)) if action.failed else None
+        if manual and _is_attempt(story, manual, action):
+            found.append(Failure(action, manual, _cause(story, manual, action), _retry(story, manual, action)))
+    return found
+
+
+def _crashed_inside(story: Story, action: Action) -> Manual | None:
+    """The agent's own code failed while only loading the skill's: then no argument of the agent's is to blame."""
+    frames = re.findall(r'File "([^"]+)", line \d+(?:, in (\S+))?', symptoms.ends_of(action.output))
+    loaded = (action.path(path) for path, function in frames if function in ("<module>", ""))
+    return next(filter(None, map(story.holder, loaded)), None) if action.code else None
+
+
+def _is_attempt(story: Story, manual: Manual, action: Action) -> bool:
+    forms, output = manual.forms_of(action), symptoms.ends_of(action.output)
+    wants_usage = not action.args and not action.fed_by and not action.reads and forms and all(f.args for f in forms)
+    if action.asks_for_help or wants_usage or any(source.failed for source in action.fed_by):
+        return False
+    if action.script or action.code:
+        return True
+    # pytest or git failing on the user's files is their job. The skill answers only for the command being usable.
+    documented_paths = {posixpath.basename(path) for form in forms for path in (*form.values, *form.named_outputs)}
+    lost = any(posixpath.basename(path) in documented_paths for path in symptoms.missing_files(output))
+    absent = {action.program, *action.launcher}.intersection(symptoms.missing_tools(output))
+    return bool(absent or lost or symptoms.MISUSE.search(output) or symptoms.OUTAGE.search(output))
+
+
+def _cause(story: Story, manual: Manual, action: Action) -> Blame:
+    output = symptoms.ends_of(action.output)
+    if symptoms.OUTAGE.search(output) or symptoms.EXHAUSTION.search(output) or action.exit_code in _KILLED:
+        return "environment"
+    if missing := symptoms.missing_tools(output):
+        if missing[-1] in action.launcher and _strays_from(manual, action):
+            return "agent"
+        return "environment" if manual.declares(missing[-1]) else "skill"
+    for path in map(action.path, symptoms.missing_files(output)):
+        if blame := _blame_for_missing(story, manual, action, path):
+            return blame
+    rejects_own_work = any(a.writes & action.reads and is_authoring(story, a) for a in story.actions[: action.index])
+    return "agent" if _strays_from(manual, action) or rejects_own_work else "skill"
+
+
+def is_authoring(story: Story, action: Action) -> bool:
+    """The agent wrote this from its own head, so a script that refuses it is not at fault."""
+    return action.kind is Kind.LITERAL and not action.fed_by and not any(map(story.holder, action.writes))
+
+
+def _blame_for_missing(story: Story, manual: Manual, action: Action, path: str) -> Blame | None:
+    name = posixpath.basename(path)
+    if path == action.script:
+        elsewhere = any(a.program == name and a.script and not a.failed and a.script != path for a in story.actions)
+        is_documented_path = any(form.script == path for form in manual.forms_of(action))
+        return "agent" if elsewhere and not is_documented_path else None
+    if path not in action.reads | action.named_outputs:
+        return None
+    if any(posixpath.basename(known) == name for known in story.inputs):
+        return "agent"  # It is there, in another folder.
+    if vocabulary.names(manual.text, name) or vocabulary.names(
+        manual.text, posixpath.basename(posixpath.dirname(path)) + "/"
+    ):
+        return None
+    if not vocabulary.names(story.prompt, name):
+        return "agent"
+    return "eval" if story.checkpoints is not None and posixpath.dirname(path) == story.cwd else None
+
+
+def _strays_from(manual: Manual, action: Action) -> bool:
+    """Whether the agent typed the command otherwise than the skill gives it, in a way that can explain a failure."""
+    forms = manual.forms_of(action)
+    complaint = symptoms.headline(action.output)
+    invented = [flag for flag in action.flags if not vocabulary.names(manual.text, flag)]
+    if any(vocabulary.names(complaint, flag) for flag in invented):
+        return True
+    if not forms:
+        return bool(symptoms.MISUSE.search(symptoms.ends_of(action.output)))
+    if all(form.launcher[-1:] != action.launcher[-1:] for form in forms):
+        family = {re.sub(r"[\d.]", "", word) for form in forms for word in form.launcher}
+        is_alias = any(re.sub(r"[\d.]", "", word) in family for word in action.launcher)
+        if (not is_alias and any(form.launcher for form in forms)) or symptoms.missing_tools(complaint):
+            return True
+    left_out = {word for form in forms for word in (*form.flags, *form.env)} - action.flags - action.env.keys()
+    own_values = [value for value in action.values if not vocabulary.names(manual.text, value) and "." not in value]
+    misspelt = symptoms.MISUSE.search(complaint) and any(vocabulary.names(complaint, value) for value in own_values)
+    return bool(misspelt) or any(vocabulary.names(complaint, word) for word in left_out)
+
+
+def _retry(story: Story, manual: Manual, failed: Action) -> Action | None:
+    for action in story.between(failed)[:_LOOK_AHEAD]:
+        if not action.failed and not action.asks_for_help and _is_same_job(story, manual, failed, action):
+            return action
+    return None
+
+
+def _is_same_job(story: Story, manual: Manual, failed: Action, later: Action) -> bool:
+    if failed.code and not failed.script:
+        return later.code == failed.code or (bool(later.code) and manual.folder in later.code + later.cwd)
+    if failed.script and failed.script in map(failed.path, symptoms.missing_files(failed.output)):
+        # The guide names a script that is not there, and the agent found the one that is.
+        if story.holder(later.script) and not manual.forms_of(later):
+            return True
+    elif failed.program in symptoms.missing_tools(failed.output) and later.kind is not Kind.PROBE and failed.args:
+        if later.args == failed.args:
+            return True
+    if later.program != failed.program or (failed.script and not story.holder(later.script)):
+        return False
+    other_verb = failed.subcommand and later.subcommand and failed.subcommand != later.subcommand
+    if other_verb and (not symptoms.MISUSE.search(failed.output) or vocabulary.names(manual.text, later.subcommand)):
+        return False
+    given, given_later = ({path for path in action.reads if path in story.inputs} for action in (failed, later))
+    return not (given and given_later and given.isdisjoint(given_later))

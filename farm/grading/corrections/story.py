@@ -1,0 +1,164 @@
+"""A trial as one list of actions, beside the skills that were in play."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from farm.grading.corrections.actions import Action, Kind, describe
+from farm.grading.corrections.manual import Manual, names_file
+from farm.grading.corrections.outcomes import settle
+from farm.records.bundle import Change, Checkpoint
+from farm.records.transcript import Step, Transcript
+from farm.transcripts import symptoms, tools
+from farm.transcripts.shell import parse_shell
+
+
+@dataclass
+class Story:
+    transcript: Transcript
+    manuals: list[Manual]
+    cwd: str
+    checkpoints: Sequence[Checkpoint] | None = None  # None for a transcript that we did not record.
+    inputs: Mapping[str, str] = field(default_factory=dict)  # The fixtures' text, by absolute path.
+    variables: dict[str, str] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)  # Linked folders, and where they lead.
+    edits_are_the_task: bool = False
+    actions: list[Action] = field(default_factory=list)
+    changes: dict[tuple[Action, str], Change] = field(default_factory=dict)  # What checkpoints confirm.
+    _authored: dict[str, str] = field(default_factory=dict)
+    _copies: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        points = {step: point for point in self.checkpoints or () for step in point.steps}
+        by_step: dict[int, list[Action]] = {}
+        cwd = self.cwd
+        for number, step in self.transcript.numbered():
+            if step.role == "tool" and not symptoms.never_ran(step.text):
+                point = points.get(number)
+                by_step[number], ended_in = self._actions_of(step, cwd, point.exits if point else ())
+                # Only Claude Code keeps one shell, and it goes back when that leaves the project.
+                cwd = ended_in if step.tool == "Bash" and ended_in.startswith(self.cwd) else cwd
+                for action in by_step[number]:
+                    self._append(action, number)
+        for point in self.checkpoints or ():
+            self._attribute(point, [action for step in point.steps for action in by_step.get(step, [])])
+
+    @cached_property
+    def prompt(self) -> str:
+        return "\n".join(step.text for step in self.transcript.steps if step.role == "user")
+
+    def between(self, first: Action, last: Action | None = None) -> list[Action]:
+        return self.actions[first.index + 1 : last.index if last else None]
+
+    def last_writer(self, path: str) -> Action | None:
+        return next((action for action in reversed(self.actions) if path in action.writes), None)
+
+    def holder(self, path: str | None) -> Manual | None:
+        """The skill in whose folder a path lies. In a shared plugin, the skill's own folder decides first."""
+        holders = [manual for manual in self.manuals if path and manual.holds(path)]
+        return next((m for m in holders if path and path.startswith(f"{m.folder}/")), holders[0] if holders else None)
+
+    def original_of(self, path: str | None) -> str | None:
+        """The skill's file of which this is a copy."""
+        for copy, source in self._copies.items() if path else ():
+            if path and (path == copy or path.startswith(f"{copy}/")):
+                return source + path[len(copy) :]
+        return None
+
+    def source_of(self, action: Action) -> str | None:
+        script = self.original_of(action.script) or action.script
+        manual = self.holder(script)
+        shipped = manual.source_of(script) if manual and script else None
+        return shipped or action.code or self.inputs.get(action.script or "") or None
+
+    def may_read(self, action: Action, path: str) -> bool:
+        """Whether the line names the file, or the program that it runs does."""
+        if path == action.script or any(_covers(named, path) for named in action.reads):
+            return True
+        return action.kind is Kind.RUN and names_file(self.source_of(action) or "", path)
+
+    def pipeline_from(self, action: Action) -> Iterator[Action]:
+        """The action, and those that its output flows into."""
+        reached = {action}
+        yield action
+        for later in self.actions[action.index + 1 : action.index + 50]:
+            if later.step == action.step and not reached.isdisjoint(later.fed_by):
+                reached.add(later)
+                yield later
+
+    def _real(self, path: str) -> str:
+        link = next((link for link in self.aliases if path == link or path.startswith(f"{link}/")), None)
+        return self.aliases[link] + path[len(link) :] if link else path
+
+    def _actions_of(self, step: Step, cwd: str, exits: Sequence[tuple[str, int]]) -> tuple[list[Action], str]:
+        if written := tools.writes(step):
+            return [] if step.failed else [_file_tool(step, write, cwd) for write in written], cwd
+        line = tools.shell_command(step)
+        if line is None:
+            path = tools.path_argument(step)
+            reads = {posixpath.normpath(posixpath.join(cwd, path))} if path else set()
+            return [Action(Kind.FILTER if path else Kind.IDLE, step.tool, reads=reads, output=step.text)], cwd
+        folder = next((step.arguments[key] for key in ("workdir", "dir_path", "cwd") if step.arguments.get(key)), ".")
+        commands, ended_in = parse_shell(line, posixpath.normpath(posixpath.join(cwd, str(folder))), self.variables)
+        described = {command: describe(command) for command in commands}
+        for command, action in described.items():
+            action.output, action.fed_by = (
+                step.text,
+                [described[source] for source in command.fed_by if source in described],
+            )
+        return settle(list(described.items()), step, exits, self._is_content), ended_in
+
+    def _is_content(self, line: str) -> bool:
+        return len(line.strip()) > 8 and any(line.strip() in text for text in self.inputs.values())
+
+    def _append(self, action: Action, step: int) -> None:
+        action.index, action.step = len(self.actions), step
+        action.script = action.script and self._real(action.script)
+        for paths in (action.reads, action.writes, action.named_outputs):
+            moved = {self._real(path) for path in paths}
+            paths.clear()
+            paths |= moved
+        if action.kind is Kind.FILTER and action.program == "tee" and action.fed_by and action.fed_by[0].content:
+            action.content = action.fed_by[0].content
+        if action.script in self._authored and not self.holder(action.script):
+            action.code = self._authored[action.script]
+        for path in action.writes if action.content else ():
+            self._authored[path] = (self._authored.get(path, "") + "\n") * (path in action.reads) + action.content
+        if action.program in ("cp", "rsync", "cat", "sed") and not action.failed:
+            self._note_copy(action)
+        self.actions.append(action)
+
+    def _note_copy(self, action: Action) -> None:
+        sources = [path for path in action.reads if self.holder(path) and path not in action.writes]
+        for target in (path for path in action.writes if not self.holder(path)):
+            alike = [path for path in sources if posixpath.basename(path) == posixpath.basename(target)]
+            if source := next(iter(alike or sorted(sources, key=lambda path: " " in path or "'" in path)), None):
+                self._copies[target] = source.removesuffix("/*")
+
+    def _attribute(self, point: Checkpoint, actions: list[Action]) -> None:
+        """Checkpoints say what changed; the commands say which of them did it. If unsure, all that could have."""
+        opaque = [action for action in actions if action.kind is Kind.RUN]
+        for change in point.changes:
+            path = f"{self.cwd}/{change.path}"
+            named = [action for action in actions if any(_covers(written, path, action) for written in action.writes)]
+            likely = [action for action in opaque if self.may_read(action, path) and action.script != path]
+            movers = [action for action in actions if action.kind is Kind.FILE or action.writes]
+            for action in named or likely or opaque or movers or actions:
+                action.writes.add(path)
+                self.changes[action, path] = change
+
+
+def _covers(named: str, path: str, writer: Action | None = None) -> bool:
+    """A folder stands for what is in it, except that making one does not fill it."""
+    if writer and writer.program == "mkdir":
+        return named == path or named.startswith(f"{path}/")
+    return named == path or path.startswith(f"{named}/") or ("*" in named and fnmatchcase(path, named))
+
+
+def _file_tool(step: Step, write: tools.Write, cwd: str) -> Action:
+    path = posixpath.normpath(posixpath.join(cwd, write.path))
+    action = Action(Kind.LITERAL, f"{step.tool} {write.path}", step.tool, content=write.new, cwd=cwd)
+    action.writes, action.named_outputs, action.reads = {path}, {path}, set() if write.old is None else {path}
+    return action

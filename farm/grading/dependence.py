@@ -1,0 +1,78 @@
+"""The first-attempt rule: an assertion that held only thanks to a correction did not hold at the first attempt."""
+
+import posixpath
+from typing import TYPE_CHECKING
+
+from farm.grading.corrections import stand_ins
+from farm.grading.corrections.actions import Action
+from farm.grading.corrections.analysis import FORGED, Analysis
+from farm.grading.corrections.detectors.forgery import is_outage
+from farm.grading.corrections.flow import Marks
+from farm.grading.typed import Observation
+from farm.patterns import compile_pattern
+from farm.records import assertions as kinds
+from farm.records.order import WORKSPACE
+
+if TYPE_CHECKING:
+    from farm.grading.judged import Ruling
+
+
+def marks_of(analysis: Analysis, assertion: kinds.Assertion, seen: Observation) -> Marks:
+    flow = analysis.flow
+    if seen.quote is not None:
+        return flow.shown if assertion.negate else flow.of_text(seen.quote) | _invented(analysis, seen.quote)
+    if seen.step is not None:
+        return flow.steps[seen.step]
+    prefixes = tuple(f"{WORKSPACE}/{path}/" for path in seen.paths)
+    return frozenset().union(*(marks for path, marks in flow.files.items() if f"{path}/".startswith(prefixes)))
+
+
+def _invented(analysis: Analysis, quote: str) -> Marks:
+    """A figure in the answer that no step produced, after the step that should have produced it could not run."""
+    story = analysis.story
+    blocked = any(failure.retry is None and failure.cause != "skill" for failure in analysis.failures)
+    made_up = blocked and stand_ins.unseen_numbers(story, quote, len(story.transcript.steps) + 1)
+    return frozenset([FORGED] if made_up else [])
+
+
+def marks_of_ruling(analysis: Analysis, assertion: kinds.Judged, ruling: "Ruling") -> Marks:
+    """The facts decide for the files and steps in question. The judge can add to that, and never take from it."""
+    flow, steps = analysis.flow, analysis.story.transcript.steps
+    in_question = [
+        p for p in flow.files if p == f"{WORKSPACE}/{ruling.file}" or posixpath.basename(p) in assertion.text
+    ]
+    marks: Marks = frozenset().union(*(flow.files[path] for path in in_question))
+    cited = steps[ruling.step - 1] if ruling.step and 0 < ruling.step <= len(steps) else None
+    if cited and ruling.step and not in_question:
+        marks |= (
+            flow.steps[ruling.step] if cited.role == "tool" else flow.learned_in(f"{assertion.text} {ruling.reason}")
+        )
+    if ruling.needed_correction and not marks:
+        return frozenset(correction.id for correction in analysis.corrections)
+    return marks
+
+
+def command_failed_unseen(analysis: Analysis, assertion: kinds.CommandSucceeded) -> Action | None:
+    """The command that the assertion is about, if it never worked though a pipe or `|| true` made it look so."""
+    wanted = assertion.command.replace("{skill_dir}", "")
+    about = [
+        a for a in analysis.story.actions if wanted in a.text and compile_pattern(assertion.pattern).search(a.text)
+    ]
+    runs = [action for action in about if action.script] or about
+    return runs[-1] if runs and (wanted or assertion.pattern) and all(action.failed for action in runs) else None
+
+
+def left_by_crash(analysis: Analysis, seen: Observation) -> Action | None:
+    """A redirection makes its file even when the command then dies. Such a file is not a result."""
+    for failure in analysis.failures:
+        written = {path for part in analysis.story.pipeline_from(failure.action) for path in part.named_outputs}
+        path = next((p for p in seen.paths if f"{WORKSPACE}/{p}" in written), None)
+        last = analysis.story.last_writer(f"{WORKSPACE}/{path}") if path else None
+        if (
+            last
+            and last.step == failure.action.step
+            and failure.retry is None
+            and (failure.crashed or is_outage(failure.action))
+        ):
+            return failure.action
+    return None

@@ -1,0 +1,50 @@
+"""Runs every rule over a transcript."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from farm.grading.hygiene.custom import find_custom
+from farm.grading.hygiene.errors import find_abandoned
+from farm.grading.hygiene.leaks import find_call_leaks, find_reasoning_leaks
+from farm.grading.hygiene.placeholders import find_placeholders
+from farm.records.review import Flag, Lint
+from farm.records.transcript import Transcript
+from farm.redaction import without_known_keys
+from farm.records.review import LintRule
+from farm.text import one_line
+
+_MOST_PER_RULE = 20
+
+
+class Rule(NamedTuple):
+    severity: Literal["hard", "soft"]
+    description: str
+    find: Callable[[Transcript], Iterator[tuple[int, str]]]
+
+
+RULES = {
+    "placeholder": Rule("hard", "A stand-in where work was owed, in an answer or left in a file.", find_placeholders),
+    "tool_call_leak": Rule("hard", "A tool call written out in a message to the user.", find_call_leaks),
+    "reasoning_leak": Rule("soft", "Private reasoning in a message to the user.", find_reasoning_leaks),
+    "abandoned_error": Rule("soft", "An error, then the end, with no attempt to recover.", find_abandoned),
+}
+
+
+def lint(transcript: Transcript, own_rules: Sequence[LintRule] = ()) -> Lint:
+    found = [
+        (name, rule.severity, *hit)
+        for name, rule in RULES.items()
+        for hit in islice(rule.find(transcript), _MOST_PER_RULE)
+    ]
+    found += [(rule.name, rule.severity, step, excerpt) for rule, step, excerpt in find_custom(transcript, own_rules)]
+    flags: dict[str, list[Flag]] = {"hard": [], "soft": []}
+    seen: Counter[str] = Counter()
+    for name, severity, step, excerpt in found:
+        seen[name] += 1
+        if seen[name] <= _MOST_PER_RULE:
+            flags[severity].append(
+                Flag(rule=name, step=step, excerpt=one_line(without_known_keys(excerpt[:1000]), 160))
+            )
+    return Lint(hard=tuple(flags["hard"]), soft=tuple(flags["soft"]))

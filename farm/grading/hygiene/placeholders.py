@@ -1,0 +1,165 @@
+"""placeholder: a stand-in where work was owed."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from farm.grading.hygiene.prose import Line, is_quoted, lines_of
+from farm.grading.hygiene.turns import answers
+from farm.records.transcript import Step, Transcript
+from farm.transcripts import tools
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_COMMENT = r"(?:#|//|/\*|<!--|--|;;|^\s*\*|\"\"\")"
+_DOTS = r"(?:\.{3}|…)"
+_OPEN = rf"(?:{_COMMENT}|{_DOTS}|[(\[<])\s*(?:{_DOTS}\s*)?"
+_CLOSE = rf"\s*(?:{_DOTS}|[)\]>]|\*/|-->|[.!]?\s*$)"
+_WORK = r"(?:code|implementation|logic|functions?|methods?|class(?:es)?|file|content|text|body|tests?|cases|handlers?|endpoints?|routes?|sections?|chapters?|items?|fields?|steps?|rows?|entries|report|document|essay|config\w*|script|details|translation|summary)"
+_ELISION = _any(
+    rf"{_OPEN}(?:the )?(?:rest|remainder) of (?:the |your |this )?(?:\w+ )?{_WORK}(?:{_CLOSE}| (?:is |are )?(?:here|goes|omitted|unchanged|remains?|stays?|same|as before|follows))",
+    rf"\brest of (?:the |your )?(?:\w+ )?{_WORK} (?:goes )?here\b",
+    rf"{_OPEN}(?:remaining|other|more|additional|existing|previous|same|similar) (?:\w+ )?{_WORK}\s*(?:{_DOTS}|(?:go(?:es)? )?here{_CLOSE}|(?:are |is )?(?:omitted|unchanged|elided|follow{_CLOSE})|as (?:before|above){_CLOSE})",
+    rf"{_DOTS}\s*[(\[]?(?:remaining|other|more|existing) (?:\w+ )?{_WORK}{_CLOSE}",
+    rf"{_OPEN}(?:(?:add|put|write|insert) )?(?:your |the |actual )?(?:\w+ )?{_WORK} (?:goes|go) here{_CLOSE}",
+    rf"{_OPEN}(?:(?:add |put |write |insert )?your (?:\w+ )?{_WORK}|(?:add |put |write |insert )?(?:code|implementation|logic)) here{_CLOSE}",
+    r"\b(?:omitted|truncated|skipped|left out|elided) for (?:brevity|space|length)",
+    rf"{_OPEN}(?:and so on|etc\.?|same|similarly|repeat|continue) for (?:the |all )?(?:rest|remaining|others?)\b",
+    rf"[(\[]\s*(?:{_DOTS}\s*)?(?:{_WORK} )?(?:omitted|to be (?:written|completed|continued|added|filled in))(?:\s*{_DOTS})?\s*[)\]]",
+    r"(?:이하|이후|나머지)[^\n.。]{0,16}?생략(?!\s*(?:없|하지|되지|가능|해도|할 수|하면|시|[이]?라|을|은|표|된))",
+    rf"[(\[<]\s*(?:{_DOTS}\s*)?(?:[가-힣]{{1,4}} )?(?:생략|중략|후략)(?:함|됨)?\s*(?:{_DOTS}\s*)?[)\]>](?!\s*(?:없이|[이]?라는|같은|표[시기]))",
+    rf"(?:{_COMMENT}|{_DOTS})\s*(?:[가-힣]{{1,4}} )?(?:생략|중략|후략){_CLOSE}",
+    rf"{_OPEN}(?:이하|나머지|기존)[^\n.]{{0,12}}?(?:동일|그대로)\w{{0,4}}(?: 유지)?{_CLOSE}",
+    rf"{_COMMENT}\s*{_DOTS}\s*(?:나머지|기존) \w+",
+)
+_SLOT = _any(
+    r"[<\[({]\s*(?:여기에|이곳에)[^\n>\])}]{0,60}[>\])}](?!\()",
+    rf"{_COMMENT}\s*여기에[^\n]{{0,30}}(?:작성|구현|추가|입력)(?:하세요|해 ?주세요|할 것)?{_CLOSE}",
+    r"[<\[]\s*(?:insert|fill in|add|enter|put|write|describe)\b[^\n>\]=]{0,60}\bhere\s*[>\]](?!\()",
+    r"\[\s*(?:insert|fill in) [^\n\]]{1,60}\](?![(\[])|\[(?:your|company|client|recipient)(?:'s)? [a-z ]{1,20}\](?![(\[])",
+    r"[<\[]\s*placeholder\s*\]|\blorem ipsum dolor\b",
+)
+_MARKER = re.compile(
+    "|".join(
+        (
+            rf"{_COMMENT}\s*(?:TODO|FIXME)\b(?![-./_]\w|s\b| (?:[Ll]ist|[Aa]pp|[Ii]tem|comment|목록|앱))",
+            r"(?:^\s*(?:[-*]\s+|\d+[.)]\s+)?|[.!?] )(?:\*\*)?(?:TODO|FIXME)(?:\*\*)?\s*(?::|\(|- |$)",
+            r"[\[(<](?:TODO|TBD)(?::[^\n\])>]*)?[\])>]|(?:[:=|]|\breturn)\s*(?:TODO|TBD)\s*(?:[,;|.]|$)|\btodo!\(",
+            r"""(?:\w["']?:|\breturn|Error\()\s*["'](?:TODO|TBD)(?:: [^"']*)?["']\s*[,;)]?\s*$""",
+            rf"(?i:{_COMMENT}\s*(?:implement (?:this|me|later)(?: \w+)?|to be implemented|(?:추후|나중에) 구현\w*|구현 (?:예정|필요)){_CLOSE})",
+            r"[(\[](?:추후|나중에) (?:작성|추가|구현)[^\n)\]]{0,6}[)\]]|[(\[](?:작성|구현) 예정[)\]]",
+        )
+    )
+)
+# A quick first look, so that most text never meets the patterns above.
+_HINTS = (
+    *("todo", "fixme", "tbd", "here", "rest of", "remainder", "omitted", " for ", "...", "…", "lorem", "placeholder"),
+    *("[insert", "[fill", "[your", "[c", "[r", "to be", "implement", "unchanged", "as before", "as above", "elided"),
+    *("생략", "중략", "후략", "여기에", "이곳에", "동일", "그대로", "구현", "작성", "추후", "나중에"),
+)
+_USERS_OWN = re.compile(r"(?i)key|token|password|secret|credential|키|토큰|비밀번호")
+_WANTS_BLANKS = _any(
+    r"\b(?:template|skeleton|stubs?|scaffold\w*|boilerplate|starter|outline|exercise|mock-?up|wireframe|lorem)\b",
+    r"\b(?:add|leave|insert|put|mark|keep|with|use|write|list|find|show)\b[^.\n]{0,30}(?:\bto-?dos?\b|placeholder)",
+    r"템플릿|양식|서식|뼈대|골격|스켈레톤|스텁|(?:TODO|자리 ?표시자?)[^.\n]{0,12}(?:남겨|달아|추가|표시|넣어|목록|찾아)",
+)
+_FORBIDS = re.compile(
+    r"(?i)\b(?:no|not|don't|never|without|fill (?:in|out)|complete|finish)\b|말고|하지 마|없이|채워|완성"
+)
+_PROSE_FILES = (".md", ".txt", ".rst", ".mdx", ".adoc")
+
+
+class _Finder:
+    def __init__(self, transcript: Transcript) -> None:
+        self._steps = transcript.steps
+
+    def in_text(self, text: str, step: int, *, is_code: bool, excerpts_allowed: bool = False) -> Iterator[str]:
+        lowered = text.lower()
+        for line in lines_of(text, is_code=is_code) if any(hint in lowered for hint in _HINTS) else ():
+            if self._is_stand_in(line, excerpts_allowed) and not self._was_shown(line.text, step):
+                yield line.text.strip()
+
+    def _is_stand_in(self, line: Line, excerpts_allowed: bool) -> bool:
+        text = line.text
+        if not any(hint in text.lower() for hint in _HINTS):
+            return False
+        elision = None if line.in_code and excerpts_allowed else _ELISION.search(text)
+        if elision and not is_quoted(text, elision.start()):
+            return True
+        slot, marker = _SLOT.search(text), _MARKER.search(text)
+        # A slot for the user's own secret is the right thing to write.
+        is_slot = (
+            slot
+            and not _USERS_OWN.search(slot[0])
+            and (line.in_code or "=" in text or not is_quoted(text, slot.start()))
+        )
+        is_heading = not line.in_code and re.fullmatch(r"#+ TODO\W*", text)
+        is_marker = marker and not is_heading and not is_quoted(text, marker.start() + (marker[0][:1] in "\"'"))
+        return bool(is_slot or is_marker) and not self._blanks_were_asked_for()
+
+    def _blanks_were_asked_for(self) -> bool:
+        asked = (part for step in self._steps if step.role == "user" for part in re.split(r"[.\n]", step.text[:20_000]))
+        return any(_WANTS_BLANKS.search(sentence) and not _FORBIDS.search(sentence) for sentence in asked)
+
+    def _was_shown(self, line: str, step: int) -> bool:
+        """The user or a file had it first; the agent only repeats it."""
+        marker = _MARKER.search(line)
+        core = (line[marker.start() :] if marker else line).strip(" -*`|#/")
+        earlier = (
+            s
+            for s in self._steps[: step - 1]
+            if s.role in ("user", "context") or (s.role == "tool" and not tools.writes(s))
+        )
+        return len(core) > 5 and any(core in s.text and core not in str(s.arguments) for s in earlier)
+
+
+def find_placeholders(transcript: Transcript) -> Iterator[tuple[int, str]]:
+    finder, left = _Finder(transcript), dict[str, list[tuple[int, str]]]()
+    wrote_files = False
+    for number, step in transcript.numbered():
+        for write in (
+            _writes(step, bool(left)) if step.role == "tool" and not (step.is_error and not step.exit_code) else ()
+        ):
+            wrote_files, name = True, posixpath.basename(write.path)
+            kept = [] if write.old is None else left.pop(name, [])
+            left.pop(name, None)
+            kept = [(at, line) for at, line in kept if not _is_replaced(line, write)]
+            fresh = finder.in_text(write.new, number, is_code=not name.lower().endswith(_PROSE_FILES))
+            kept += [(number, line) for line in fresh if line not in (write.old or "") and "todo" not in name.lower()]
+            if kept:
+                left[name] = kept
+    yield from ((at, f"{name}: {line}") for name, found in left.items() for at, line in found)
+    for number, step in answers(transcript):
+        # Where the work is in files, code in the answer is an excerpt of it.
+        yield from (
+            (number, line) for line in finder.in_text(step.text, number, is_code=False, excerpts_allowed=wrote_files)
+        )
+
+
+def _is_replaced(line: str, write: tools.Write) -> bool:
+    old = (write.old or "").strip()
+    return bool(old) and (line in old or old in line) and line not in write.new
+
+
+def _writes(step: Step, anything_left: bool) -> list[tools.Write]:
+    """Shell lines are parsed only where they could matter."""
+    written = tools.writes(step)
+    line = None if written else tools.shell_command(step)
+    if not line or not (anything_left or "<<" in line or (">" in line and ("echo" in line or "printf" in line))):
+        return written
+    from farm.grading.corrections.actions import Kind, describe
+    from farm.transcripts.shell import parse_shell
+
+    for action in map(describe, parse_shell(line)[0]):
+        # After any other change to a file its text is unknown, and it gets the benefit of the doubt.
+        touched = action.writes | (action.reads if action.program == "mv" or action.code else set())
+        appends = action.kind is Kind.LITERAL and bool(action.reads)
+        written += [
+            tools.Write(path, action.content, "" if appends else None)
+            for path in sorted(touched)
+            if action.program != "chmod"
+        ]
+    return written

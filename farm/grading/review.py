@@ -1,0 +1,76 @@
+"""The review job: lint, corrections and, with a rubric, scores for a batch of transcripts."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from farm.grading.hygiene.lint import lint
+from farm.records.bundle import Bundle
+from farm.records.review import Review, Reviewed, ReviewOrder, Scoring, Unreadable
+from farm.records.transcript import Transcript
+from farm.records.review import LintRule
+from farm.transcripts.batches import Entry, entries_of_bundle, entries_of_files
+from farm.transcripts.loading import skills_loaded
+from farm.worker import Worker
+
+_JUDGE_CALLS_AT_ONCE = 8
+
+
+def review_transcript(
+    transcript: Transcript,
+    source: str,
+    rules: Sequence[LintRule],
+    scoring: Scoring | None,
+    worker: Worker,
+    files: dict[str, str] | None = None,
+) -> Review:
+    found, corrections, fabricated = lint(transcript, rules), [], False
+    if loads := skills_loaded(transcript):
+        from farm.grading.corrections.analysis import analyse, story_of_transcript
+
+        analysis = analyse(story_of_transcript(transcript, loads))
+        corrections, fabricated = analysis.corrections, bool(analysis.forgeries)
+    review = Review(
+        source=source,
+        format=transcript.format,
+        tool_calls=len(transcript.calls),
+        truncated=transcript.truncated,
+        corrections=tuple(corrections),
+        fabricated=fabricated,
+        lint=found,
+        passed=not found.hard,
+        blocked=bool(found.hard),
+        must_fix=tuple(f"step {flag.step}: {flag.rule}: {flag.excerpt}" for flag in found.hard),
+        usage=transcript.usage,
+    )
+    if scoring is None:
+        return review
+    from farm.grading.rubrics.scoring import score
+
+    return score(review, transcript, scoring, worker, files or {})
+
+
+def review_trial(bundle: Bundle, judges: tuple[str, ...], worker: Worker) -> Review:
+    from farm.grading.rubrics.loading import load_rubric
+
+    scoring = Scoring(rubric=load_rubric("arena"), judges=judges)
+    return review_transcript(bundle.transcript, bundle.order.skill.name, worker.settings.lint.rules, scoring, worker)
+
+
+def review(order: ReviewOrder, worker: Worker) -> Reviewed:
+    def line(entry: Entry) -> str:
+        if entry.transcript is None:
+            return Unreadable(source=entry.source, error=entry.error or "").model_dump_json()
+        try:
+            return review_transcript(entry.transcript, entry.source, order.rules, order.scoring, worker).line()
+        except (ValueError, RecursionError) as error:  # One odd transcript must not take its batch along.
+            return Unreadable(
+                source=entry.source, error=f"{entry.source}: could not be examined: {error!s:.200}"
+            ).model_dump_json()
+
+    entries: Iterator[Entry] = (
+        entries_of_bundle(worker.blobs.get(order.bundle)) if order.bundle else entries_of_files(order.files)
+    )
+    if order.scoring is None:
+        return Reviewed(lines=tuple(map(line, entries)))
+    with ThreadPoolExecutor(_JUDGE_CALLS_AT_ONCE) as threads:
+        return Reviewed(lines=tuple(threads.map(line, entries)))

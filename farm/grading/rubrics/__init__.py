@@ -1,0 +1,1 @@
+"""Scores a transcript: what can be counted is counted, and caps what the judge may give."""

@@ -1,0 +1,182 @@
+"""Decides the assertions that need no model."""
+
+import json
+import posixpath
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from farm.errors import InputError, NoVerdictError
+from farm.inputs import parse_json
+from farm.patterns import compile_pattern
+from farm.records import assertions as kinds
+from farm.records.bundle import BundleFiles
+from farm.records.documents import is_document
+from farm.records.order import WORKSPACE
+from farm.records.verdict import Checked
+from farm.text import one_line
+from farm.transcripts.loading import Load
+from farm.transcripts.tools import shell_command
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Whether the statement is true of the end state, before `negate`, and what that rests on."""
+
+    holds: bool | None
+    evidence: str
+    paths: tuple[str, ...] = ()
+    step: int | None = None
+    quote: str | None = None  # The part of the answer that matched.
+
+
+def wording(assertion: kinds.Assertion) -> str:
+    if assertion.description:
+        return assertion.description
+    templates = {
+        "judge": "{text}",
+        "file_exists": "{path} exists",
+        "file_contains": '{path} contains "{text}"',
+        "file_matches": "{path} matches /{pattern}/",
+        "json_schema": "{path} fits the JSON Schema",
+        "answer_contains": 'the answer contains "{text}"',
+        "answer_matches": "the answer matches /{pattern}/",
+        "command_succeeded": "a command succeeded {command}{pattern}",
+        "skill_used": "the skill was loaded {skill}",
+        "tool_used": "the agent used a tool",
+        "script": "`{run}` exits 0",
+    }
+    return "not: " * assertion.negate + templates[assertion.type].format_map(dict(assertion)).strip()
+
+
+@dataclass(frozen=True)
+class Observer:
+    files: BundleFiles
+    checked: Checked
+    loads: list[Load]
+
+    def observe(self, assertion: kinds.Assertion) -> Observation:
+        """Raises NoVerdictError where the assertion itself is broken."""
+        match assertion:
+            case kinds.FileAssertion():
+                return self._files(assertion)
+            case kinds.AnswerContains() | kinds.AnswerMatches():
+                answer = self.files.bundle.transcript.answer
+                found = _search(assertion, answer)
+                evidence = f'the answer says "{one_line(found or answer)}"' if answer else "there is no answer"
+                return Observation(found is not None, evidence, quote=found or "")
+            case kinds.CommandSucceeded():
+                return self._command(assertion)
+            case kinds.SkillUsed():
+                name = assertion.skill or self.files.bundle.order.skill.name
+                load = next((load for load in self.loads if load.name == name), None)
+                return Observation(
+                    bool(load), f"{name} was loaded at step {load.step}" if load else f"{name} was never loaded"
+                )
+            case kinds.ToolUsed():
+                loading = {load.step for load in self.loads}
+                steps = self.files.bundle.transcript.numbered()
+                used = next((n for n, step in steps if step.role == "tool" and n not in loading), None)
+                return Observation(bool(used), f"step {used} calls a tool" if used else "no tool was called")
+            case kinds.Script():
+                return self._script(assertion)
+        raise AssertionError(f"{assertion.type} is for the judge")
+
+    def _files(self, assertion: kinds.FileAssertion) -> Observation:
+        order, workspace = self.files.bundle.order, self.files.bundle.workspace
+        absolute = posixpath.join(WORKSPACE, order.layout.expand(assertion.path, order.skill).replace("\\", "/"))
+        wanted = posixpath.relpath(absolute, WORKSPACE)
+        if wanted.startswith("../"):
+            raise NoVerdictError(f"{assertion.path} lies outside the workspace.", "Assert on a file inside it.", "eval")
+        paths = [wanted] if self.files.resolve(wanted) in workspace else []
+        if not paths and re.search(r"[*?[]", wanted):
+            outside_skills = (
+                p for p in workspace if wanted.startswith(".") or not p.startswith(f"{order.layout.home}/")
+            )
+            paths = [p for p in outside_skills if fnmatchcase(p, wanted) or fnmatchcase(p, wanted.replace("**/", ""))]
+        if not paths:
+            # That a missing file lacks some text proves nothing, so `negate` does not make it pass.
+            holds = assertion.negate and not isinstance(assertion, kinds.FileExists)
+            return Observation(holds, f"{wanted} does not exist", (wanted,))
+        seen = [self._file(assertion, self.files.resolve(path)) for path in paths]
+        return next((o for o in seen if o.holds), None) or next((o for o in seen if o.holds is None), seen[0])
+
+    def _file(self, assertion: kinds.FileAssertion, path: str) -> Observation:
+        entry = self.files.bundle.workspace.get(path)
+        if isinstance(assertion, kinds.FileExists):
+            exists = entry is not None and entry.kind in ("file", "folder")
+            return Observation(exists, f"{path} exists" if exists else f"{path} is not a regular file", (path,))
+        if entry is None or entry.kind != "file":
+            return Observation(assertion.negate, f"{path} is not a regular file", (path,))
+        data = self.files.final(path)
+        if data is None:
+            return Observation(None, f"{path} was too large to keep; raise limits.output_mb", (path,))
+        text = self.checked.documents.get(path) if is_document(path) else None
+        text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n") if text is None else text
+        if isinstance(assertion, kinds.JsonSchema):
+            flaw = _schema_flaw(assertion, text, path)
+            return Observation(flaw is None, flaw or f"{path} fits", (path,))
+        assert isinstance(assertion, kinds.FileContains | kinds.FileMatches)
+        found = _search(assertion, text)
+        if found is None and is_document(path) and self.checked.documents.get(path) is None:
+            return Observation(None, f"{path} could not be read as a document", (path,))
+        evidence = f'{path} holds "{one_line(found or text)}"' if text.strip() else f"{path} is empty"
+        return Observation(found is not None, evidence, (path,))
+
+    def _command(self, assertion: kinds.CommandSucceeded) -> Observation:
+        order, steps = self.files.bundle.order, self.files.bundle.transcript.numbered()
+        wanted = order.layout.expand(assertion.command, order.skill)
+        commands = [(n, step, line) for n, step in steps if (line := shell_command(step))]
+        matching = [
+            (n, s) for n, s, line in commands if wanted in line and compile_pattern(assertion.pattern).search(line)
+        ]
+        matching = matching if wanted or assertion.pattern else matching[-1:]
+        if not matching:
+            return Observation(False, "no such command was run")
+        number, step = next(((n, s) for n, s in matching if s.answered and not s.failed), matching[-1])
+        if step.answered and not step.failed:
+            return Observation(True, f"step {number} succeeded", step=number)
+        return Observation(False, f"step {number} exited {step.exit_code}: {one_line(step.text[-200:])}", step=number)
+
+    def _script(self, assertion: kinds.Script) -> Observation:
+        if assertion.id not in self.checked.scripts:
+            fault = self.checked.fault
+            return Observation(None, f"the script was not run: {fault.reason if fault else 'no check worker'}")
+        code, output = self.checked.scripts[assertion.id]
+        said = f"exit {code}: {one_line(output[-300:], 300)}".removesuffix(": ")
+        if code > 1 or re.search(
+            r"(?m)^(SyntaxError|IndentationError|NameError|ImportError|ModuleNotFoundError)\b", output
+        ):
+            raise NoVerdictError(f'The script of "{assertion.id}" is broken ({said}).', "Make it exit 0 or 1.", "eval")
+        outputs = self.files.bundle.outputs
+        named = [path for path in outputs if posixpath.basename(path) in assertion.run]
+        return Observation(code == 0, said, tuple(named or outputs))
+
+
+def _search(
+    assertion: kinds.FileContains | kinds.FileMatches | kinds.AnswerContains | kinds.AnswerMatches, text: str
+) -> str | None:
+    if isinstance(assertion, kinds.FileContains | kinds.AnswerContains):
+        return assertion.text if assertion.text in text else None
+    match = compile_pattern(assertion.pattern).search(text.encode())
+    return match.group().decode(errors="replace") if match else None
+
+
+def _schema_flaw(assertion: kinds.JsonSchema, text: str, path: str) -> str | None:
+    import jsonschema
+    import referencing
+    import referencing.exceptions
+
+    assert isinstance(assertion.schema_, dict), "the planner reads schema files"
+    kind = jsonschema.validators.validator_for(assertion.schema_)
+    try:
+        kind.check_schema(assertion.schema_)
+        # An empty registry: a contract's $ref must not make the grader fetch anything.
+        errors = kind(assertion.schema_, registry=referencing.Registry()).iter_errors(parse_json(text, path))
+        worst = jsonschema.exceptions.best_match(errors)
+    except InputError as refusal:
+        return str(refusal).partition(";")[0]
+    except (jsonschema.SchemaError, referencing.exceptions.Unresolvable, RecursionError) as error:
+        reason = f'The schema of "{assertion.id}" is broken: {one_line(str(error))}'
+        raise NoVerdictError(reason, "Mend it; $ref may only point inside it.", "eval") from None
+    return f"{path}: {worst.json_path}: {one_line(worst.message)}" if worst else None

@@ -1,0 +1,1 @@
+"""One module per model API, each with the functions of `Dialect`."""

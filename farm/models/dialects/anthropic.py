@@ -1,0 +1,93 @@
+"""Anthropic's Messages API."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from farm.models.dialects.base import Image, Reply, Tool, after_last, without
+from farm.records.transcript import Step
+from farm.settings import ModelSettings
+from farm.transcripts.builder import Builder
+from farm.transcripts.messages import Json, add_anthropic, anthropic_usage
+
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_FINISHED = (None, "end_turn", "tool_use", "stop_sequence")
+
+
+def add(log: Builder, message: Json) -> None:
+    add_anthropic(log, message)
+
+
+def path(model: ModelSettings) -> str:
+    return "/v1/messages"
+
+
+def request(
+    model: ModelSettings, system: str, messages: list[Json], tools: Sequence[Tool], schema: Json | None
+) -> Json:
+    body: Json = {"model": model.model, "max_tokens": model.max_tokens, "messages": messages}
+    body["system"] = [{"type": "text", "text": system} | _CACHED]
+    if tools:
+        body["tools"] = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in tools]
+        # An agent sends all of this again with its next call, so it is worth caching.
+        *earlier, last = messages[-1]["content"]
+        body["messages"] = [*messages[:-1], messages[-1] | {"content": [*earlier, last | _CACHED]}]
+    if schema:
+        body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+    return body
+
+
+def user(text: str, images: Sequence[Image] = ()) -> Json:
+    shown = [{"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}} for kind, data in images]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *shown]}
+
+
+def results(calls: Sequence[tuple[Step, str]]) -> list[Json]:
+    blocks = [
+        {"type": "tool_result", "tool_use_id": call.call_id, "content": text, "is_error": call.failed}
+        for call, text in calls
+    ]
+    return [{"role": "user", "content": blocks}]
+
+
+def read_reply(body: Json) -> Reply:
+    stop = body.get("stop_reason")
+    message = {"role": "assistant", "content": list(body["content"])}
+    return Reply(
+        [message], anthropic_usage(body.get("usage") or {}), body.get("model"), None if stop in _FINISHED else stop
+    )
+
+
+def read_stream(events: list[Json]) -> Reply | None:
+    if not any(event.get("type") == "message_stop" for event in events):
+        return None
+    message: Json = {"usage": {}}
+    blocks: dict[int, Json] = {}
+    pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
+    for event in events:
+        if event.get("type") == "content_block_start":
+            blocks[event["index"]] = event["content_block"]
+        elif event.get("type") == "content_block_delta":
+            for sent, field in (("text", "text"), ("thinking", "thinking"), ("partial_json", "input")):
+                pieces[event["index"], field].append(event["delta"].get(sent, ""))
+        else:
+            update = event.get("message") or event.get("delta") or {}
+            counts = update.get("usage") or event.get("usage") or {}
+            message |= update | {"usage": message["usage"] | {key: n for key, n in counts.items() if n}}
+    for (index, field), parts in pieces.items():
+        if joined := "".join(parts):
+            blocks[index][field] = joined
+    return read_reply(message | {"content": blocks.values()})
+
+
+def new_results(request: Json) -> list[Json]:
+    contents = [message["content"] for message in after_last(request["messages"], "assistant")]
+    blocks = [block for content in contents if isinstance(content, list) for block in content]
+    return [{"role": "user", "content": [block for block in blocks if block.get("type") == "tool_result"]}]
+
+
+def confine(request: Json) -> Json:
+    confined = without(request, "mcp_servers", "container")
+    if "tools" in request:
+        remote = ("web_", "code_execution", "mcp_")
+        confined["tools"] = [tool for tool in request["tools"] if not str(tool.get("type")).startswith(remote)]
+    return confined

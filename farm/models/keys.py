@@ -1,0 +1,34 @@
+"""From a model's name to its settings and key, on the machine that will call it."""
+
+import os
+
+from farm.errors import ModelError
+from farm.settings import ModelSettings, Settings
+
+_VENDOR_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
+
+
+def key_variable(model: ModelSettings) -> str | None:
+    """A vendor's key is never sent to another address unless the settings name it."""
+    if model.api_key_env or model.base_url:
+        return model.api_key_env
+    return "CLAUDE_CODE_OAUTH_TOKEN" if model.subscription else _VENDOR_VARIABLES.get(model.api)
+
+
+def resolve_model(settings: Settings, name: str, *, needs_key: bool = True) -> ModelSettings:
+    model = settings.find_model(name)
+    if model is None:
+        raise ModelError(f'This worker has no model named "{name}".', f"Add [models.{name}] to its farm.toml.")
+    variable = key_variable(model) if needs_key else None
+    key = os.environ.get(variable, "").strip() if variable else None
+    if key == "":
+        raise ModelError(f"{variable} is not set, and {name} needs it.", f"Export {variable}.")
+    if key and not (key.isascii() and key.isprintable()):
+        raise ModelError(f"{variable} holds characters that no key has.", "Copy the key again.")
+    return model
+
+
+def model_keys(settings: Settings) -> dict[str, str]:
+    """Every model key that this machine holds, by variable."""
+    variables = {*_VENDOR_VARIABLES.values(), *filter(None, map(key_variable, settings.models.values()))}
+    return {variable: os.environ[variable] for variable in variables if os.environ.get(variable)}

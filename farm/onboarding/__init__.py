@@ -1,0 +1,1 @@
+"""`farm init` and `farm doctor`, and the schemas that editors use."""

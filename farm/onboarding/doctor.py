@@ -1,0 +1,140 @@
+"""Says what is missing on this machine, and how to get it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from typing import Literal
+
+from farm.errors import FarmError, NoVerdictError
+from farm.models.keys import key_variable, resolve_model
+from farm.models.prices import price_of
+from farm.records.base import Record
+from farm.sandbox.choice import why_not
+from farm.settings import SandboxName, Settings
+from farm.store.runs import Store
+
+
+class Finding(Record):
+    name: str
+    state: Literal["ok", "absent", "broken"]  # absent: only some commands need it.
+    detail: str
+    remedy: str = ""
+
+
+def examine_machine(settings: Settings) -> list[Finding]:
+    """Calls no model."""
+    return [
+        _store(),
+        *_sandboxes(settings),
+        *_programs(),
+        *_models(settings),
+        *_credentials(settings),
+        *_broker(settings),
+    ]
+
+
+def _store() -> Finding:
+    try:
+        with Store() as store:
+            return Finding(name="store", state="ok", detail=str(store.home))
+    except FarmError as error:
+        return Finding(name="store", state="broken", detail=str(error))
+
+
+def _sandboxes(settings: Settings) -> Iterator[Finding]:
+    names: tuple[SandboxName, ...] = ("docker", "bwrap")
+    refusals = {name: why_not(name) for name in names}
+    for name, refusal in refusals.items():
+        needed = settings.run.sandbox == name or (settings.run.sandbox is None and all(refusals.values()))
+        if refusal is None:
+            yield Finding(name=name, state="ok", detail="ready")
+        else:
+            remedy = (
+                "Install Docker and start it."
+                if name == "docker"
+                else "On Linux, install bubblewrap and allow user namespaces."
+            )
+            yield Finding(
+                name=name,
+                state="broken" if needed and not settings.broker else "absent",
+                detail=refusal.reason,
+                remedy=remedy,
+            )
+    if settings.run.sandbox == "host":
+        yield Finding(name="host", state="ok", detail="chosen in the settings: skills run with no isolation")
+
+
+def _programs() -> Iterator[Finding]:
+    for program, use in (("git", "--changed and `farm fix`"), ("redis-server", "`farm up`")):
+        if path := shutil.which(program):
+            yield Finding(name=program, state="ok", detail=path)
+        else:
+            yield Finding(name=program, state="absent", detail=f"needed only for {use}", remedy=f"Install {program}.")
+
+
+def _models(settings: Settings) -> Iterator[Finding]:
+    names = dict.fromkeys(filter(None, (settings.run.model, *settings.judges)))
+    if not names:
+        yield Finding(
+            name="model",
+            state="absent",
+            detail="none is named, so only cases with `run` commands can run",
+            remedy="Pass --model anthropic/NAME, or set run.model.",
+        )
+    for name in names:
+        try:
+            model = resolve_model(settings, name, needs_key=not settings.broker)
+        except NoVerdictError as error:
+            yield Finding(
+                name=f"model {name}",
+                state="broken",
+                detail=error.reason,
+                remedy=f"{error.remedy} {_on_subscriptions(settings)}".strip(),
+            )
+            continue
+        key = f"key in {variable}" if (variable := key_variable(model)) else "no key"
+        yield Finding(
+            name=f"model {name}",
+            state="ok",
+            detail=key + ("" if price_of(model) else "; price unknown, so the budget counts tokens"),
+        )
+
+
+def _on_subscriptions(settings: Settings) -> str:
+    if settings.run.runtime == "claude-code":
+        return "Or use a subscription: export the token from `claude setup-token` as CLAUDE_CODE_OAUTH_TOKEN, and set subscription = true."
+    is_cli = settings.run.runtime in ("codex", "gemini-cli", "opencode")
+    return f"An API key is needed: a subscription login of {settings.run.runtime} cannot pass the gateway." * is_cli
+
+
+def _credentials(settings: Settings) -> Iterator[Finding]:
+    for name in settings.allow.credentials:
+        if os.environ.get(name):
+            yield Finding(name=name, state="ok", detail="set")
+        else:
+            yield Finding(
+                name=name, state="absent", detail="allowed but not set; its cases are skipped", remedy=f"Export {name}."
+            )
+
+
+def _broker(settings: Settings) -> Iterator[Finding]:
+    if not settings.broker:
+        return
+    from farm.dispatch.broker.keys import POOLS, Keys
+    from farm.dispatch.broker.leftovers import reaching
+    from farm.dispatch.broker.presence import live_workers
+
+    try:
+        with reaching(settings.broker) as client:
+            slots = {pool: sum(worker.slots for worker in live_workers(client, Keys(pool))) for pool in POOLS}
+    except NoVerdictError as error:
+        yield Finding(name="broker", state="broken", detail=error.reason, remedy=error.remedy)
+        return
+    for pool, number in slots.items():
+        state: Literal["ok", "absent", "broken"] = "ok" if number else "absent" if pool == "check" else "broken"
+        yield Finding(
+            name=f"{pool} pool",
+            state=state,
+            detail=f"{number} slots",
+            remedy=f"Start `farm-worker {pool}`." * (not number),
+        )

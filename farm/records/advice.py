@@ -1,0 +1,23 @@
+"""A judge's idea of how to mend a skill, asked for only where the facts give no patch."""
+
+from farm.records.base import Digest, Record
+from farm.records.usage import Usage
+
+
+class AdviceOrder(Record):
+    bundle: Digest
+    findings: dict[str, str]  # What failed, by the id that advice must cite.
+    judges: tuple[str, ...]
+
+
+class Edit(Record):
+    path: str
+    old: str
+    new: str
+
+
+class Advice(Record):
+    explanation: str
+    cites: tuple[str, ...]
+    edits: tuple[Edit, ...]
+    usage: Usage

@@ -1,0 +1,1 @@
+"""Shows results: on a terminal, and as JUnit, Markdown, CSV and HTML."""

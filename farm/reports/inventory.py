@@ -1,0 +1,56 @@
+"""What `farm check` and `farm run --dry-run` print for a person."""
+
+from collections import defaultdict
+
+from farm.reports.screen import Screen
+from farm.runs.preview import Preview
+from farm.skills.inspection import Inventory
+from farm.text import count, one_line
+
+
+def _problems(screen: Screen, problems: tuple[str, ...], indent: str) -> None:
+    for problem in problems:
+        severity, _, message = problem.partition(": ")
+        screen.line((f"{indent}{severity}: ", "red" if severity == "error" else "yellow"), one_line(message, 600))
+
+
+def show_inventory(screen: Screen, inventory: Inventory) -> None:
+    for skill in inventory.skills:
+        cases = "smoke checks only, untested" if skill.contract == "derived" else count(len(skill.cases), "case")
+        screen.line((skill.name, "bold"), (f"  {one_line(skill.path)}", "dim"), f"  {skill.contract}: {cases}")
+        if skill.contract != "derived":
+            screen.line(("  cases: ", "dim"), one_line(", ".join(case.id for case in skill.cases), 300))
+        _problems(screen, skill.problems, "  ")
+    _problems(screen, inventory.problems, "")
+    cases = count(sum(len(skill.cases) for skill in inventory.skills if skill.contract != "derived"), "case")
+    screen.line(f"{count(len(inventory.skills), 'skill')}, {cases}, {count(inventory.errors, 'error')}.")
+
+
+def show_preview(screen: Screen, preview: Preview) -> None:
+    for skill in preview.selected:
+        ready = sum(case.runnable for case in skill.cases)
+        what = (
+            "smoke checks only"
+            if skill.contract == "derived"
+            else f"{ready} of {count(len(skill.cases), 'case')} can run"
+        )
+        screen.line((skill.skill, "bold"), f"  {what}", (f"  {skill.contract}; {one_line(skill.reason)}", "dim"))
+        blocked = defaultdict(list)
+        for case in skill.cases:
+            for obstacle in case.obstacles:
+                blocked[f"{obstacle.reason} {obstacle.remedy}"].append(case.id)
+        for message, ids in blocked.items():
+            which = "every case" if len(ids) == len(skill.cases) else one_line(", ".join(ids), 80)
+            screen.line((f"  {which}: ", "yellow"), one_line(message, 600))
+    for note in preview.notes:
+        screen.line(("Note: ", "dim"), one_line(note, 600))
+    cases, estimate = [case for skill in preview.selected for case in skill.cases], preview.estimate
+    screen.line(
+        f"{count(len(preview.selected), 'skill')} selected; {sum(c.runnable for c in cases)} of {count(len(cases), 'case')} can run here."
+    )
+    if estimate.paid_trials:
+        cost = "no history to estimate from" if estimate.tokens is None else f"about {count(estimate.tokens, 'token')}"
+        screen.line(
+            f"{count(estimate.paid_trials, 'trial')} would call a model: {cost}"
+            + ("." if estimate.cost_usd is None else f", ${estimate.cost_usd:.2f}.")
+        )

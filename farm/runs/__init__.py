@@ -1,0 +1,1 @@
+"""Whole runs: what to do, in which order, and what the results come to."""

@@ -1,0 +1,22 @@
+"""`farm cancel`."""
+
+import time
+
+from farm.settings import Settings
+from farm.store.runs import RunEntry, Store
+
+_PATIENCE_S = 30
+
+
+def cancel_run(store: Store, name: str, settings: Settings) -> RunEntry:
+    """The run's dispatcher sees the flag and stops its jobs. If it is dead, they are revoked from here."""
+    run = store.find(name).run
+    store.cancel(run)
+    deadline = time.monotonic() + _PATIENCE_S
+    while store.find(run).state == "running" and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if settings.broker:
+        from farm.dispatch.broker.leftovers import revoke_run
+
+        revoke_run(settings.broker, run)
+    return store.find(run)

@@ -1,0 +1,190 @@
+"""`farm lint` and `farm grade`, from sources to stored results."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import orjson
+
+from farm.dispatch.backends import open_backend
+from farm.dispatch.dispatcher import Dispatcher, Flow, ask
+from farm.dispatch.jobs import Job
+from farm.dispatch.local.backend import cores
+from farm.errors import CancelledError, NoVerdictError
+from farm.inputs import MEGABYTE
+from farm.records.archive import File, pack
+from farm.records.review import ReadOrder, Reviewed, ReviewOrder, ReviewSummary, Scoring, SealedTranscripts, Source
+from farm.records.run import Gate
+from farm.records.usage import Usage
+from farm.settings import Settings
+from farm.store.runs import Store, new_run_id
+
+_LINT_BATCH, _BROKER_BATCH, _JUDGED_BROKER_BATCH = 25, 100, 8
+_BATCH_BYTES, _MAX_BROKER_BYTES = 4 * MEGABYTE, 400 * MEGABYTE
+_JUDGE_SLOTS = 32
+
+
+@dataclass
+class _Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    rules: Counter[str] = field(default_factory=Counter)
+    signals: dict[str, list[float]] = field(default_factory=lambda: defaultdict(lambda: [0, 0]))
+    usage: Usage = field(default_factory=Usage)
+
+    def add(self, line: str) -> bool:
+        row = orjson.loads(line)
+        if "error" in row:
+            self.counts["no_verdict" if row.get("no_verdict") else "unreadable"] += 1
+            return False
+        withheld = row.get("score", 0) is None and not row["blocked"]
+        self.counts["passed" if row["pass"] else "no_verdict" if withheld else "failed"] += 1
+        self.rules.update(
+            {flag["rule"] for flags in row["lint"].values() for flag in flags} | {c["kind"] for c in row["corrections"]}
+        )
+        for name, value in (row.get("signals", {}) | {"score": row.get("score")}).items():
+            if value is not None:
+                self.signals[name][0] += value
+                self.signals[name][1] += 1
+        if row.get("judge_usage"):
+            self.usage += Usage(**row["judge_usage"])
+        return bool(row["pass"])
+
+    def summary(self, run: str, stopped: bool) -> ReviewSummary:
+        counts = self.counts
+        gate: Gate = (
+            "fail"
+            if counts["failed"]
+            else "pass"
+            if counts["passed"] == counts.total() > 0 and not stopped
+            else "undecided"
+        )
+        means = {name: round(total / number, 1) for name, (total, number) in self.signals.items()}
+        return ReviewSummary(
+            run=run,
+            gate=gate,
+            interrupted=stopped,
+            rules=dict(self.rules.most_common()),
+            means=means,
+            usage=self.usage,
+            **counts,
+        )
+
+
+@dataclass
+class _Sweep:
+    run: str
+    settings: Settings
+    scoring: Scoring | None
+    store: Store
+    emit: Callable[[list[str]], None]
+    tally: _Tally = field(default_factory=_Tally)
+    _early: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    _next_batch: int = 0
+
+    def flow(self, number: int, sources: list[Source]) -> Flow[None]:
+        spooled: list[str] = []
+        try:
+            bundle = (yield from self._sealed(sources, spooled, number)) if self.settings.broker else None
+            order = ReviewOrder(
+                files=() if bundle else tuple(sources),
+                bundle=bundle,
+                rules=self.settings.lint.rules,
+                scoring=self.scoring,
+            )
+            lines = (
+                yield from ask(self._job("review", order.model_dump_json(), spooled[1:], number), Reviewed, keep=False)
+            ).lines
+        except NoVerdictError as failure:
+            lines = tuple(
+                orjson.dumps({"source": s.name, "error": f"{s.name}: {failure}", "no_verdict": True}).decode()
+                for s in sources
+            )
+        for digest in spooled:
+            self.store.blobs.path(digest).unlink(missing_ok=True)  # The user has the files; only results are kept.
+        self._early[number] = lines
+        while self._next_batch in self._early:  # Results come out in the order of the input.
+            self._deliver(self._early.pop(self._next_batch))
+            self._next_batch += 1
+
+    def _job(self, kind: str, payload: str, needs: list[str], number: int) -> Job:
+        # A batch is not a trial, so only the run's budget holds.
+        budget = self.settings.budget
+        budget = budget.model_copy(update={"trial_usd": budget.run_usd, "trial_tokens": budget.run_tokens})
+        return Job(
+            kind=kind,
+            payload=payload,
+            needs=tuple(needs),
+            account=str(number),
+            budget=budget,
+            lane="read" * (kind == "read"),
+        )
+
+    def _sealed(self, sources: list[Source], spooled: list[str], number: int) -> Flow[str]:
+        from farm.transcripts.batches import refusal_of
+
+        sources = [s.model_copy(update={"refusal": refusal_of(s, _MAX_BROKER_BYTES)}) for s in sources]
+        raw = {
+            str(at): File(Path(s.location.decode(errors="surrogateescape")).read_bytes())
+            for at, s in enumerate(sources)
+            if not s.refusal
+        }
+        # The name makes this batch's blobs its own, so that it may delete them.
+        spooled.append(self.store.blobs.put(pack(raw | {f"{self.run}-{number}": File(b"")})))
+        del raw
+        order = ReadOrder(sources=tuple(sources), raw=spooled[0])
+        sealed = yield from ask(
+            self._job("read", order.model_dump_json(), spooled, number), SealedTranscripts, keep=False
+        )
+        spooled.append(sealed.bundle)
+        return sealed.bundle
+
+    def _deliver(self, lines: tuple[str, ...]) -> None:
+        first = self.tally.counts.total()
+        self.store.save_reviews(self.run, [(first + at, self.tally.add(line), line) for at, line in enumerate(lines)])
+        self.emit(list(lines))
+
+
+def _batches(sources: Iterable[Source], size: int, *, by_bytes: bool) -> Iterator[list[Source]]:
+    remaining = iter(sources)
+    while True:
+        batch, weight = [], 0
+        for source in islice(remaining, size):
+            batch.append(source)
+            if by_bytes and (weight := weight + source.size()) > _BATCH_BYTES:
+                break
+        if not batch:
+            return
+        yield batch
+
+
+def review_all(
+    sources: Iterable[Source],
+    scoring: Scoring | None,
+    settings: Settings,
+    store: Store,
+    emit: Callable[[list[str]], None],
+    tick: Callable[[], None] = lambda: None,
+    label: str = "",
+) -> ReviewSummary:
+    """`emit` gets the results as JSON lines, a batch at a time."""
+    run, processes = new_run_id(), min(cores(), settings.run.jobs or 8)
+    sweep, stopped = _Sweep(run, settings, scoring, store, emit), False
+    if settings.broker:
+        size = _JUDGED_BROKER_BATCH if scoring else _BROKER_BATCH
+    else:
+        size = 1 if scoring else _LINT_BATCH
+    slots = max((settings.run.jobs or _JUDGE_SLOTS) // processes, 1) if scoring else 2
+    with (
+        open_backend(settings, store.home, run, slots=slots, processes=processes, preload="review") as backend,
+        store.running(run, "grade" if scoring else "lint", label),
+    ):
+        try:
+            batches = enumerate(_batches(sources, size, by_bytes=bool(settings.broker)))
+            Dispatcher(run, store, backend, tick).drive(sweep.flow(number, batch) for number, batch in batches)
+        except (KeyboardInterrupt, CancelledError):
+            stopped = True
+        summary = sweep.tally.summary(run, stopped)
+        store.finish(run, summary.gate, summary.headline, summary.model_dump_json(), complete=not stopped)
+    return summary

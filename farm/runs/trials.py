@@ -1,0 +1,126 @@
+"""The flow of one trial: execute, check, grade."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from farm.dispatch.dispatcher import Flow, ask
+from farm.dispatch.jobs import Job
+from farm.dispatch.lanes import lane_of
+from farm.dispatch.profile import Profile, reuse_key
+from farm.errors import NoVerdictError
+from farm.records.assertions import FileAssertion, Script, SkillUsed
+from farm.records.base import digest_of
+from farm.records.bundle import Fault
+from farm.records.contract import Case
+from farm.records.order import Order
+from farm.records.run import Arm, Trial
+from farm.records.verdict import Checked, CheckOrder, GradeOrder, Sealed, Verdict
+from farm.runs.orders import recording_file
+from farm.runs.plan import Plan, PlannedCase, PlannedSkill
+from farm.store.runs import Store
+
+_MAX_DOCUMENTS = 20
+TrialKey = tuple[str, str, str, str | None, Arm, int]  # path, case, runtime, model, arm, repeat
+
+
+@dataclass(frozen=True)
+class Trials:
+    run: str
+    plan: Plan
+    store: Store
+    profiles: list[Profile]
+    report: Callable[[Trial], None]
+    regrading: "dict[TrialKey, Sealed] | None" = None  # Where set, these bundles stand in and nothing is executed.
+
+    def one(self, skill: PlannedSkill, planned: PlannedCase, order: Order | None, arm: Arm, repeat: int) -> Flow[Trial]:
+        identity = (skill.path, planned.case.id, planned.runtime, planned.model, arm, repeat)
+        account = digest_of(repr(identity))[:16]
+        sealed, cached = None, False
+        try:
+            if order is None:
+                assert planned.fault is not None
+                verdict = Verdict.withheld(planned.fault)
+            else:
+                key = reuse_key(order, repeat, self.profiles)
+                sealed = self.reusable(key) if self.regrading is None else self.regrading[identity]
+                cached = sealed is not None
+                sealed = sealed or (yield from self.execute(order, account))
+                verdict = yield from self.grade(planned, order, sealed, account)
+                if key and not cached and verdict.status != "error":
+                    self.store.save_reusable(key, self.run, sealed.model_dump_json())
+                if sealed.recording and arm == "head":
+                    self._keep_recording(skill, planned, sealed.recording)
+        except NoVerdictError as refusal:
+            verdict = Verdict.withheld(Fault.of(refusal))
+            if sealed:  # It ran, and only the grading is missing.
+                verdict = verdict.model_copy(update={"status": "ungraded", "blame": None, "usage": sealed.usage})
+        case = planned.case
+        trial = Trial(
+            **dict(verdict),
+            **planned.model_dump(include={"runtime", "model", "version", "propensity"}),
+            skill=skill.name,
+            path=skill.path,
+            case=case.id,
+            kind=case.kind,
+            contract=case.tier,
+            source=case.source,
+            arm=arm,
+            repeat=repeat,
+            cached=cached,
+            bundle=sealed.bundle if sealed else None,
+        )
+        if arm != "patched":
+            self.store.save_trial(self.run, trial)
+        self.report(trial)
+        return trial
+
+    def reusable(self, key: str | None) -> Sealed | None:
+        """A bundle of an earlier run. This run's own are found by job id instead, and do not count as cached."""
+        stored = self.store.reusable(key, self.run) if key and not self.plan.options.fresh else None
+        sealed = Sealed.model_validate_json(stored) if stored else None
+        is_whole = sealed and all(self.store.blobs.path(digest).exists() for digest in sealed.blobs)
+        return sealed if is_whole else None
+
+    def job(self, kind: str, payload: str, needs: list[str], account: str, lane: str = "") -> Job:
+        return Job(kind=kind, payload=payload, needs=tuple(needs), account=account, budget=self.plan.budget, lane=lane)
+
+    def execute(self, order: Order, account: str) -> Flow[Sealed]:
+        return ask(self.job("execute", order.model_dump_json(), order.blobs, account, lane_of(order)), Sealed)
+
+    def grade(self, planned: PlannedCase, order: Order, sealed: Sealed, account: str) -> Flow[Verdict]:
+        case, needs = planned.case, list(sealed.blobs)
+        if self.plan.options.baseline:
+            case = _without_skill_checks(case)
+        checked = Checked() if sealed.faulted else (yield from self._check(case, planned.contract_files, sealed, needs))
+        signals = self.plan.options.signals and order.runtime != "script"
+        grading = GradeOrder(bundle=sealed.bundle, case=case, checked=checked, judges=self.plan.judges, signals=signals)
+        return (yield from ask(self.job("grade", grading.model_dump_json(), needs, account), Verdict))
+
+    def _check(self, case: Case, contract_files: str | None, sealed: Sealed, needs: list[str]) -> Flow[Checked]:
+        scripts = {a.id: a.run for a in case.assertions if isinstance(a, Script)}
+        reads_text = any(
+            a.type == "judge" or (isinstance(a, FileAssertion) and a.type != "file_exists") for a in case.assertions
+        )
+        documents = sealed.documents[:_MAX_DOCUMENTS] if reads_text else ()
+        if not scripts and not documents:
+            return Checked()
+        order = CheckOrder(bundle=sealed.bundle, scripts=scripts, contract_files=contract_files, documents=documents)
+        try:
+            return (
+                yield from ask(
+                    self.job("check", order.model_dump_json(), [*needs, *filter(None, [contract_files])], ""), Checked
+                )
+            )
+        except NoVerdictError as refusal:
+            return Checked(fault=Fault.of(refusal))
+
+    def _keep_recording(self, skill: PlannedSkill, planned: PlannedCase, digest: str) -> None:
+        path = recording_file(self.plan.options, skill.path, planned.case.id, planned.runtime)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self.store.blobs.get(digest))
+
+
+def _without_skill_checks(case: Case) -> Case:
+    """The arm without the skill could never pass these, which would inflate the lift."""
+    kept = tuple(assertion for assertion in case.assertions if not isinstance(assertion, SkillUsed))
+    return case.model_copy(update={"assertions": kept, "should_trigger": None, "expected_skills": ()}) if kept else case

@@ -1,0 +1,1 @@
+"""Places where untrusted commands run: docker, bwrap and host, behind one interface."""

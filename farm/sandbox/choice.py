@@ -1,0 +1,66 @@
+"""Picks a sandbox. The host is never picked unless it is asked for."""
+
+from functools import cache
+
+from farm.errors import NoVerdictError
+from farm.sandbox.base import Sandbox, Spec
+from farm.sandbox.folder import sweep_folders, trial_folder
+from farm.sandbox.process import Bwrap, Host
+from farm.sandbox.session import open_session
+from farm.settings import Limits, SandboxName, Settings
+
+
+def sandbox_named(name: SandboxName) -> Sandbox:
+    if name == "docker":
+        from farm.sandbox.docker import Docker
+
+        return Docker()
+    return Bwrap() if name == "bwrap" else Host()
+
+
+def why_not(name: SandboxName) -> NoVerdictError | None:
+    """None where the sandbox works on this machine."""
+    try:
+        if name == "docker":
+            from farm.sandbox.docker import engine
+
+            with engine() as client:
+                client.ping()
+        else:
+            with trial_folder() as folder:
+                folder.hand_over()
+                with open_session(sandbox_named(name), Spec(folder, Limits())):
+                    pass
+    except NoVerdictError as refusal:
+        return refusal
+    return None
+
+
+@cache
+def _best() -> SandboxName:
+    isolating: tuple[SandboxName, ...] = ("docker", "bwrap")
+    if name := next((name for name in isolating if why_not(name) is None), None):
+        return name
+    remedy = "Start Docker or install bubblewrap. For skills that you trust, --sandbox host runs with no isolation."
+    raise NoVerdictError("No sandbox is ready.", remedy)
+
+
+def choose_sandbox(settings: Settings) -> Sandbox:
+    return sandbox_named(settings.run.sandbox or _best())
+
+
+def base_image(settings: Settings) -> str:
+    """The operator's image, else ours."""
+    from farm.sandbox.images.build import default_image, pulled
+
+    return pulled(settings.run.image) if settings.run.image else default_image(settings.run.base_image)
+
+
+def sweep(settings: Settings) -> int:
+    """Remove the containers and folders of executors that died. Returns how many."""
+    containers = 0
+    if choose_sandbox(settings).name == "docker":
+        from farm.sandbox.docker import sweep_containers
+
+        containers = sweep_containers()
+    return containers + sweep_folders()

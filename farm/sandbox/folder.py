@@ -1,0 +1,132 @@
+"""A trial's folder on the executor's disk. The sandbox sees its four parts, and nothing else of this machine."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from pathlib import Path, PurePosixPath
+
+from farm.errors import NoVerdictError
+from farm.records.archive import File
+from farm.records.base import digest_of
+from farm.records.order import WORKSPACE
+from farm.settings import farm_home
+
+HOME, FARM = "/home/agent", "/farm"
+MOUNTS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "farm": FARM}
+_PREFIX = "skillfarm-trial-"
+_UNPRIVILEGED = 61000  # No usual account has it, so a sandbox that root starts can read only what anyone can.
+
+
+def sandbox_user() -> tuple[int, int]:
+    return (os.getuid(), os.getgid()) if os.getuid() else (_UNPRIVILEGED, _UNPRIVILEGED)
+
+
+def work_root() -> Path:
+    return Path(os.environ.get("FARM_WORK_DIR") or tempfile.gettempdir()).resolve()
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    def put(self, under: str, files: Mapping[str, File]) -> None:
+        """Only before the sandbox starts, or under `farm`: elsewhere a link could redirect the write."""
+        made: set[str] = set()
+        for name, file in files.items():
+            if name.startswith("/") or ".." in PurePosixPath(name).parts:
+                raise NoVerdictError(f"{name} would land outside the workspace.", blame="eval")
+            target = f"{self.path}/{under}/{name}"
+            if (parent := os.path.dirname(target)) not in made:
+                os.makedirs(parent, exist_ok=True)
+                made.add(parent)
+            if not name.endswith("/"):
+                with open(target, "wb") as written:
+                    written.write(file.data)
+                    os.fchmod(written.fileno(), 0o755 if file.executable else 0o644)
+
+    def hand_over(self) -> None:
+        """Make the writable parts the sandbox user's."""
+        if os.getuid() == 0:
+            for part in ("workspace", "home", "tmp"):
+                for _, _, names, folder in os.fwalk(self.path / part):
+                    for name in (".", *names):
+                        os.chown(name, *sandbox_user(), dir_fd=folder, follow_symlinks=False)
+
+
+@cache
+def _support_files() -> dict[str, File]:
+    inside = resources.files("farm.sandbox").joinpath("inside")
+    user, group = sandbox_user()
+    return {name: File(inside.joinpath(name).read_bytes()) for name in ("runner.py", "trace.sh")} | {
+        "hosts": File(b"127.0.0.1 localhost sandbox\n::1 localhost\n"),
+        "passwd": File(f"root:x:0:0::/root:/bin/sh\nagent:x:{user}:{group}::{HOME}:/bin/bash\n".encode()),
+    }
+
+
+@contextmanager
+def trial_folder() -> Iterator[Folder]:
+    folder = Folder(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=work_root())))
+    lock = os.open(folder.path, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The kernel drops it when we die, which is how a sweeper knows.
+        if os.getuid() == 0:
+            os.chown(folder.path, 0, sandbox_user()[1])
+            folder.path.chmod(0o710)
+        for part in MOUNTS:
+            (folder.path / part).mkdir()
+        (folder.path / "farm").chmod(0o755)
+        folder.put("farm", _support_files())
+        yield folder
+    finally:
+        remove_tree(folder.path)
+        os.close(lock)
+
+
+@contextmanager
+def exclusive(task: str) -> Iterator[None]:
+    """Lets one slot of this machine do a costly task while the others wait for its result."""
+    path = farm_home() / "locks" / digest_of(task)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def remove_tree(path: Path) -> None:
+    """Also where the sandbox took away permissions, or nested folders deeper than Python can recurse."""
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(path)
+    if path.exists():
+        import subprocess
+
+        subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True)
+        subprocess.run(["rm", "-rf", path], capture_output=True)
+
+
+def is_abandoned(path: Path) -> bool:
+    try:
+        lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        status = os.fstat(lock)
+        return status.st_uid == os.getuid() and status.st_ctime < time.time() - 5  # A new one is not locked yet.
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(lock)
+
+
+def sweep_folders() -> int:
+    abandoned = [path for path in work_root().glob(f"{_PREFIX}*") if is_abandoned(path)]
+    for path in abandoned:
+        remove_tree(path)
+    return len(abandoned)

@@ -1,0 +1,1 @@
+"""The Dockerfiles that we ship, and the code that builds them."""

@@ -1,0 +1,125 @@
+"""The sandboxes that are child processes: bwrap, and the bare host."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from farm.errors import NoVerdictError
+from farm.inputs import MEGABYTE
+from farm.records.order import WORKSPACE
+from farm.sandbox.base import Link, Spec
+from farm.sandbox.folder import FARM, MOUNTS, sandbox_user
+from farm.sandbox.tree import over_limit
+
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+# Only these parts of /etc: the rest may hold this machine's credentials.
+_SHARED_ETC = ("alternatives", "ld.so.cache", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "fonts", "os-release")
+
+
+class _ProcessLink:
+    def __init__(self, channel: socket.socket, process: subprocess.Popen[bytes], spec: Spec) -> None:
+        self.socket, self._process, self._spec = channel, process, spec
+
+    def receive(self) -> bytes | None:
+        return self.socket.recv(1 << 18) or None
+
+    def watch(self) -> None:
+        if _resident_bytes(self._process.pid) > self._spec.limits.memory_mb * MEGABYTE:
+            raise over_limit(f"{self._spec.limits.memory_mb} MB of memory", "resources.memory_mb")
+
+    def last_words(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        return (self._spec.folder.path / "stderr").read_text("utf-8", "replace")[-500:]
+
+
+def _resident_bytes(top: int) -> int:
+    """Private memory of a process and all below it. Without a control group, the sum is ours to watch."""
+    pages, pending = 0, [str(top)]
+    while pending:
+        process = Path("/proc", pending.pop())
+        with suppress(OSError):
+            _, resident, shared, *_ = (process / "statm").read_text().split()
+            pages += int(resident) - int(shared)
+            for children in process.glob("task/*/children"):
+                pending += children.read_text().split()
+    return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+@contextmanager
+def _spawn(command: list[str], spec: Spec, path: str, *, drop_root: bool) -> Iterator[Link]:
+    user, group = sandbox_user() if drop_root else (None, None)
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs, (spec.folder.path / "stderr").open("wb") as errors:
+            process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=errors,
+                cwd=spec.folder.path / "workspace",
+                env={"PATH": path},
+                start_new_session=True,
+                user=user,
+                group=group,
+                extra_groups=[] if drop_root else None,
+            )
+        try:
+            yield _ProcessLink(ours, process, spec)
+        finally:
+            ours.close()  # The runner ends, and takes the rest with it.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+class Host:
+    """No isolation. Only the environment is withheld, and the limits on time and output hold."""
+
+    name = "host"
+
+    def start(self, spec: Spec) -> AbstractContextManager[Link]:
+        command = spec.runner_command(sys.executable, str(spec.folder.path / "farm/runner.py"))
+        path = f"{os.environ.get('PATH', _SYSTEM_PATH)}:{Path(sys.executable).parent}"
+        return _spawn(command, spec, path, drop_root=False)
+
+
+class Bwrap:
+    name = "bwrap"
+
+    def start(self, spec: Spec) -> AbstractContextManager[Link]:
+        program = shutil.which("bwrap")
+        if program is None:
+            raise NoVerdictError("bwrap is not installed.", "Install bubblewrap, or use --sandbox docker.")
+        folder, limits = spec.folder.path, spec.limits
+        command = [program, "--unshare-all", "--unshare-user", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]
+        command += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev", *_system_mounts()]
+        for part, inside in MOUNTS.items():
+            command += ["--ro-bind" if part == "farm" else "--bind", str(folder / part), inside]
+        command += ["--symlink", f"{FARM}/hosts", "/etc/hosts", "--symlink", f"{FARM}/passwd", "/etc/passwd"]
+        # Memory-backed folders would be a way round the limits.
+        command += ["--bind", str(folder / "tmp"), "/dev/shm", "--remount-ro", "/dev", "--remount-ro", "/"]
+        rlimits = {"NPROC": limits.processes, "DATA": limits.memory_mb * MEGABYTE}
+        command += ["--chdir", WORKSPACE, *spec.runner_command("python3", f"{FARM}/runner.py", **rlimits)]
+        return _spawn(command, spec, f"{_SYSTEM_PATH}:/opt/python/bin", drop_root=os.getuid() == 0)
+
+
+@cache
+def _system_mounts() -> list[str]:
+    mounts = ["--ro-bind", "/usr", "/usr"]
+    for top in ("/bin", "/sbin", "/lib", "/lib32", "/lib64"):
+        mounts += ["--symlink", os.readlink(top), top] if os.path.islink(top) else ["--ro-bind-try", top, top]
+    for part in filter(os.path.exists, (f"/etc/{name}" for name in _SHARED_ETC)):
+        mounts += ["--ro-bind", part, part]
+    if shutil.which("python3", path=_SYSTEM_PATH) is None:
+        mounts += ["--ro-bind", sys.base_prefix, "/opt/python"]
+    return mounts

@@ -1,0 +1,1 @@
+"""What is kept under $FARM_HOME: runs in SQLite, and files by digest."""

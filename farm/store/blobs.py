@@ -1,0 +1,46 @@
+"""Files named by their SHA-256."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from farm.errors import NoVerdictError
+from farm.records.base import digest_of
+
+
+def verified(digest: str, data: bytes | None) -> bytes:
+    if data is None or digest_of(data) != digest:
+        state = "is missing" if data is None else "does not match its digest"
+        raise NoVerdictError(f"The stored file {digest[:12]} {state}.", "Run again with --fresh.")
+    return data
+
+
+class FileBlobs:
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "blobs"
+
+    def path(self, digest: str) -> Path:
+        return self._folder / digest[:2] / digest
+
+    def get(self, digest: str) -> bytes:
+        try:
+            return verified(digest, self.path(digest).read_bytes())
+        except FileNotFoundError:
+            return verified(digest, None)
+
+    def put(self, data: bytes) -> str:
+        digest = digest_of(data)
+        path = self.path(digest)
+        if path.exists() and path.stat().st_size == len(data):
+            os.utime(path)  # `farm gc` spares what is recent, since a run that is starting may need it.
+            return digest
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, unfinished = tempfile.mkstemp(dir=path.parent)
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(unfinished, path)
+        return digest
+
+    def __iter__(self) -> Iterator[Path]:
+        return self._folder.glob("*/*")

@@ -1,0 +1,48 @@
+"""Opens a SQLite file and brings it to the current version."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from farm.errors import InputError
+
+
+def connect(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Connection:
+    """`migrations[n]` leads from version n to n + 1. Released ones never change; add another."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        database = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"{path}: cannot be opened ({error}); set FARM_HOME to a folder that you can write") from None
+    try:
+        _migrate(database, migrations, path)
+    except sqlite3.Error as error:
+        database.close()
+        raise InputError(f"{path}: cannot be opened ({error}); move it aside, or set FARM_HOME") from None
+    except InputError:
+        database.close()
+        raise
+    return database
+
+
+def _migrate(database: sqlite3.Connection, migrations: Sequence[Sequence[str]], path: Path) -> None:
+    def version() -> int:
+        return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+    if version() > len(migrations):
+        raise InputError(f"{path}: was written by a newer skillfarm; upgrade, or set FARM_HOME to another folder")
+    database.execute("PRAGMA synchronous = NORMAL")
+    if version() == len(migrations):
+        return
+    for _ in range(100):  # SQLite does not wait by itself when two processes switch a new file at once.
+        with suppress(sqlite3.OperationalError):
+            database.execute("PRAGMA journal_mode = WAL")
+            break
+        time.sleep(0.02)
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        for statement in (statement for step in migrations[version() :] for statement in step):
+            database.execute(statement)
+        database.execute(f"PRAGMA user_version = {len(migrations)}")

@@ -1,0 +1,208 @@
+"""The store of runs."""
+
+import fcntl
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from farm.errors import InputError
+from farm.records.base import Record
+from farm.records.run import Gate, Run, Trial
+from farm.settings import farm_home
+from farm.store.blobs import FileBlobs
+from farm.store.database import connect
+
+RunKind = Literal["skills", "lint", "grade", "orchestrate"]
+RunState = Literal["running", "done", "stopped"]
+_MIGRATIONS = [
+    (
+        """CREATE TABLE runs (id TEXT PRIMARY KEY, kind TEXT NOT NULL, label TEXT NOT NULL, started TEXT NOT NULL,
+           state TEXT NOT NULL, gate TEXT, headline TEXT, plan TEXT, cancelled INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE TABLE results (run TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE jobs (run TEXT, id TEXT, result TEXT NOT NULL, PRIMARY KEY (run, id))",
+        """CREATE TABLE trials (run TEXT, path TEXT, "case" TEXT, runtime TEXT, model TEXT, arm TEXT, repeat INTEGER,
+           status TEXT NOT NULL, final INTEGER, tokens INTEGER, cost REAL,
+           PRIMARY KEY (run, path, "case", runtime, model, arm, repeat))""",
+        # Apart from the index above, which comparisons scan without reading the bodies.
+        "CREATE TABLE trial_bodies (trial INTEGER PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE reviews (run TEXT, number INTEGER, passed INTEGER, body TEXT NOT NULL, PRIMARY KEY (run, number))",
+        "CREATE TABLE reusable (key TEXT PRIMARY KEY, run TEXT NOT NULL, result TEXT NOT NULL)",
+    )
+]
+_ENTRY = "id, kind, label, started, state, gate, headline, plan"
+
+
+class RunEntry(Record):
+    run: str
+    kind: RunKind
+    label: str
+    started: str
+    state: RunState
+    gate: Gate | None
+    headline: str | None
+    plan: str | None
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+
+
+class Store:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or farm_home()
+        self.database = connect(self.home / "farm.db", _MIGRATIONS)
+        self.blobs = FileBlobs(self.home)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self.database.in_transaction:
+            yield
+            return
+        with self.database:
+            self.database.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def running(self, run: str, kind: RunKind, label: str, plan: str | None = None) -> Iterator[None]:
+        """Begin or resume a run. One dispatcher at a time holds it; the kernel lets go if that one dies."""
+        with self._lock_file(run).open("w") as lock:
+            try:
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Unlike flock, a forked pool does not inherit it.
+            except OSError:
+                raise InputError(f"run {run} is still going; `farm cancel {run}` stops it") from None
+            self.database.execute(
+                "INSERT INTO runs (id, kind, label, started, state, plan) VALUES (?, ?, ?, ?, 'running', ?) "
+                "ON CONFLICT DO UPDATE SET state = 'running', gate = NULL, cancelled = 0",
+                (run, kind, label, datetime.now(UTC).isoformat(timespec="seconds"), plan),
+            )
+            _held.add(run)
+            try:
+                yield
+            finally:
+                self.database.execute("UPDATE runs SET state = 'stopped' WHERE id = ? AND state = 'running'", (run,))
+                _held.discard(run)
+                self._lock_file(run).unlink(missing_ok=True)
+
+    def _lock_file(self, run: str) -> Path:
+        (self.home / "locks").mkdir(exist_ok=True)
+        return self.home / "locks" / run
+
+    def _has_dispatcher(self, run: str) -> bool:
+        if run in _held:  # Opening and closing the file would drop this process's own lock.
+            return True
+        try:
+            with self._lock_file(run).open("r+") as lock:
+                fcntl.lockf(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return False
+
+    def finish(self, run: str, gate: Gate, headline: str, result: str, *, complete: bool = True) -> None:
+        with self.transaction():
+            state = "done" if complete else "stopped"
+            self.database.execute(
+                "UPDATE runs SET state = ?, gate = ?, headline = ? WHERE id = ?", (state, gate, headline, run)
+            )
+            self.database.execute("REPLACE INTO results VALUES (?, ?)", (run, result))
+
+    def cancel(self, run: str) -> None:
+        self.database.execute("UPDATE runs SET cancelled = 1 WHERE id = ?", (run,))
+
+    def is_cancelled(self, run: str) -> bool:
+        return bool(self.database.execute("SELECT 1 FROM runs WHERE id = ? AND cancelled", (run,)).fetchone())
+
+    def entries(self, limit: int = 20, where: str = "1", *values: object) -> list[RunEntry]:
+        """Newest first."""
+        query = f"SELECT {_ENTRY} FROM runs WHERE {where} ORDER BY rowid DESC LIMIT ?"
+        found = [
+            dict(zip(RunEntry.model_fields, row, strict=True)) for row in self.database.execute(query, (*values, limit))
+        ]
+        for entry in found:
+            if entry["state"] == "running" and not self._has_dispatcher(entry["run"]):
+                entry["state"] = "stopped"
+        return [RunEntry(**entry) for entry in found]
+
+    def find(self, name: str) -> RunEntry:
+        """By id, by the start or the end of one, or `last`."""
+        match = "? IN (substr(id, 1, length(?)), substr(id, -length(?)))"
+        found = self.entries(1) if name == "last" else self.entries(2, match, name, name, name)
+        if len(found) > 1:
+            raise InputError(f'"{name}" fits several runs; give more of the id')
+        if not found:
+            raise InputError("no run is stored yet" if name == "last" else f'no run "{name}"; `farm runs` lists them')
+        return found[0]
+
+    def result(self, run: str) -> str | None:
+        row = self.database.execute("SELECT body FROM results WHERE run = ?", (run,)).fetchone()
+        return str(row[0]) if row else None
+
+    def job_result(self, run: str, job: str) -> str | None:
+        row = self.database.execute("SELECT result FROM jobs WHERE run = ? AND id = ?", (run, job)).fetchone()
+        return str(row[0]) if row else None
+
+    def save_job_result(self, run: str, job: str, result: str) -> None:
+        self.database.execute("REPLACE INTO jobs VALUES (?, ?, ?)", (run, job, result))
+
+    def reusable(self, key: str, other_than: str) -> str | None:
+        row = self.database.execute(
+            "SELECT result FROM reusable WHERE key = ? AND run != ?", (key, other_than)
+        ).fetchone()
+        return str(row[0]) if row else None
+
+    def save_reusable(self, key: str, run: str, result: str) -> None:
+        self.database.execute("REPLACE INTO reusable VALUES (?, ?, ?)", (key, run, result))
+
+    def save_trial(self, run: str, trial: Trial) -> None:
+        """A trial has one row however often it is saved, which is what makes it count once."""
+        key = (run, trial.path, trial.case, trial.runtime, trial.model or "", trial.arm, trial.repeat)
+        spent = trial.usage + trial.judge_usage
+        with self.transaction():
+            [(row,)] = self.database.execute(
+                "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11) "
+                "ON CONFLICT DO UPDATE SET (status, final, tokens, cost) = (?8, ?9, ?10, ?11) RETURNING rowid",
+                (*key, trial.status, trial.final, spent.tokens, spent.cost_usd),
+            ).fetchall()
+            self.database.execute("REPLACE INTO trial_bodies VALUES (?, ?)", (row, trial.model_dump_json()))
+
+    def trials(self, run: str) -> list[Trial]:
+        query = """SELECT body FROM trials JOIN trial_bodies ON trial = trials.rowid WHERE run = ?
+                   ORDER BY path, "case", runtime, model, arm != 'head', arm, repeat"""
+        return [Trial.model_validate_json(body) for (body,) in self.database.execute(query, (run,))]
+
+    def typical_spending(self) -> dict[tuple[str, ...], tuple[float, float | None]]:
+        """Mean tokens and cost of a trial, by path, case, runtime and model."""
+        query = """SELECT path, "case", runtime, model, avg(tokens), avg(cost) FROM trials
+                   WHERE tokens > 0 AND status IN ('pass', 'fail') GROUP BY 1, 2, 3, 4"""
+        return {tuple(row[:4]): (row[4], row[5]) for row in self.database.execute(query)}
+
+    def run(self, name: str, *, with_trials: bool = True) -> Run:
+        """A run of skills. One that was cut off has its finished trials, and no verdict."""
+        entry = self.find(name)
+        if entry.kind != "skills":
+            raise InputError(f"run {entry.run} is from `farm {entry.kind}`, not from `farm run`")
+        stored = self.result(entry.run)
+        unfinished = Run(run=entry.run, gate="undecided", started=entry.started, interrupted=entry.state != "running")
+        run = Run.model_validate_json(stored) if stored and entry.gate else unfinished
+        return run.model_copy(update={"trials": tuple(self.trials(entry.run))}) if with_trials else run
+
+    def save_reviews(self, run: str, rows: Iterable[tuple[int, bool, str]]) -> None:
+        with self.transaction():
+            self.database.executemany("REPLACE INTO reviews VALUES (?, ?, ?, ?)", ((run, *row) for row in rows))
+
+    def reviews(self, run: str) -> Iterator[str]:
+        return (
+            body for (body,) in self.database.execute("SELECT body FROM reviews WHERE run = ? ORDER BY number", (run,))
+        )
+
+
+_held: set[str] = set()

@@ -1,0 +1,1 @@
+"""Reads agents' logs into the one transcript model, and says what a step means."""

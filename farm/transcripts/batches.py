@@ -1,0 +1,78 @@
+"""Several transcripts at once. A file that cannot be read becomes an entry like any other."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import IO, Literal
+
+from farm.errors import InputError
+from farm.inputs import MEGABYTE
+from farm.records.archive import Archive
+from farm.records.base import Record
+from farm.records.review import Source
+from farm.records.transcript import Transcript
+from farm.transcripts.reading import MAX_TRANSCRIPT_BYTES, read_transcripts
+
+
+class Entry(Record):
+    schema_version: Literal[1] = 1
+    source: str
+    transcript: Transcript | None = None
+    error: str | None = None
+
+
+def entries_of(file: IO[bytes], source: Source) -> Iterator[Entry]:
+    """The transcripts of a data set are named path#1, path#2 and so on."""
+    found, number, held = read_transcripts(file, source.name, unlabelled_is_answer=source.is_text), 0, None
+    try:
+        for number, transcript in enumerate(found, 1):
+            if held:
+                yield Entry.model_construct(source=f"{source.name}#{number - 1}", transcript=held)
+            held = transcript
+        yield Entry.model_construct(source=f"{source.name}#{number}" if number > 1 else source.name, transcript=held)
+    except InputError as refusal:
+        if held:
+            yield Entry.model_construct(source=f"{source.name}#{number}", transcript=held)
+        yield Entry(source=source.name, error=str(refusal) + f" (nothing after entry {number} was read)" * bool(held))
+
+
+def refusal_of(source: Source, limit: int = MAX_TRANSCRIPT_BYTES) -> str | None:
+    path = source.location
+    if not os.path.isfile(path):
+        return f"{source.name}: not a regular file" if os.path.exists(path) else f"{source.name}: no such file"
+    if os.path.getsize(path) > limit:
+        return f"{source.name}: larger than the limit of {limit // MEGABYTE} MB; split it"
+    return None if os.access(path, os.R_OK) else f"{source.name}: permission denied"
+
+
+def entries_of_files(sources: Iterable[Source]) -> Iterator[Entry]:
+    for source in sources:
+        if refusal := refusal_of(source):
+            yield Entry(source=source.name, error=refusal)
+        else:
+            with open(source.location, "rb") as file:
+                yield from entries_of(file, source)
+
+
+def seal(sources: Iterable[Source], raw: Archive, name: str) -> bytes:
+    """A transcript bundle: its name, then one entry per line. `raw` holds each source under its place in the list."""
+    lines = []
+    for at, source in enumerate(sources):
+        for entry in (
+            [Entry(source=source.name, error=source.refusal)]
+            if source.refusal
+            else entries_of(io.BytesIO(raw[str(at)].data), source)
+        ):
+            line = Entry(
+                source=entry.source, error=f"{entry.source}: nested too deeply to be a transcript"
+            ).model_dump_json()
+            with suppress(ValueError):
+                Entry.model_validate_json(sealed := entry.model_dump_json())
+                line = sealed
+            lines.append(line)
+    return "\n".join([name, *lines]).encode()
+
+
+def entries_of_bundle(bundle: bytes) -> Iterator[Entry]:
+    return map(Entry.model_validate_json, bundle.split(b"\n")[1:])

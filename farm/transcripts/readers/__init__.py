@@ -1,0 +1,1 @@
+"""One module per agent. A reader takes parsed JSON and reports to a `Builder`."""

@@ -1,0 +1,203 @@
+"""Parses a shell line into the simple commands that it runs, in order."""
+
+import posixpath
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+_VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+))")
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_LOOP_ROUNDS, _MAX_COMMANDS = 6, 500
+_per_thread = threading.local()
+
+
+@dataclass(eq=False, slots=True)
+class Command:
+    words: list[str]  # Without quotes, and with the variables filled in that the line itself sets.
+    text: str
+    cwd: str
+    env: dict[str, str] = field(default_factory=dict)
+    typed: tuple[str, ...] = ()  # The words as they were written.
+    outputs: list[str] = field(default_factory=list)
+    appends: bool = False
+    inputs: list[str] = field(default_factory=list)
+    heredoc: str = ""
+    joined_by: str = ""  # The operator in front of it: &&, || or |.
+    fed_by: list["Command"] = field(default_factory=list)  # By a pipe, a substitution or a variable.
+    nested: bool = False  # Runs in a subshell, a substitution or the background.
+    background: bool = False
+
+
+@dataclass
+class _Scope:
+    cwd: str
+    variables: dict[str, str]
+    exported: dict[str, str] = field(default_factory=dict)
+    producers: dict[str, list[Command]] = field(default_factory=dict)
+    nested: bool = False
+
+    def inner(self) -> "_Scope":
+        return replace(self, variables=dict(self.variables), exported=dict(self.exported), nested=True)
+
+
+def parse_shell(line: str, cwd: str = "/", variables: dict[str, str] | None = None) -> tuple[list[Command], str]:
+    """The commands, and the working folder in which the line ends."""
+    reader, scope = _Reader(), _Scope(cwd, dict(variables or {}))
+    with suppress(RecursionError):  # What was read of an absurdly nested line still stands.
+        reader.read(line, scope)
+    return reader.commands, scope.cwd
+
+
+def _text(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self._operator = ""
+
+    def read(self, line: str, scope: _Scope) -> None:
+        if not hasattr(_per_thread, "parser"):
+            _per_thread.parser = Parser(Language(tree_sitter_bash.language()))
+        self._visit(_per_thread.parser.parse(line.encode(errors="replace") + b"\n").root_node, scope)
+
+    def _visit(self, node: Node, scope: _Scope) -> None:
+        if len(self.commands) >= _MAX_COMMANDS:
+            return
+        handlers = {
+            "command": self._command,
+            "redirected_statement": self._redirected,
+            "variable_assignment": self._assign,
+            "declaration_command": self._declare,
+            "for_statement": self._loop,
+        }
+        if node.type in handlers:
+            handlers[node.type](node, scope)
+        else:
+            apart = node.type in ("subshell", "command_substitution", "process_substitution")
+            self._children(node.children, scope.inner() if apart else scope)
+
+    def _children(self, children: list[Node], scope: _Scope) -> None:
+        start = len(self.commands)
+        for child in children:
+            if child.type in ("&&", "||", "|", "|&"):
+                self._operator = child.type.replace("|&", "|")
+            elif child.type == "&":
+                for command in self.commands[start:]:
+                    command.nested = command.background = True
+            elif child.is_named:
+                start = len(self.commands)
+                self._visit(child, scope)
+
+    def _word(self, node: Node, scope: _Scope, sources: list[Command]) -> str:
+        text = _text(node)
+        if node.type in ("raw_string", "ansi_c_string"):
+            return text.removeprefix("$")[1:-1]
+        if node.type in ("concatenation", "command_name"):
+            return "".join(self._word(child, scope, sources) for child in node.children)
+        if text.strip('"').startswith("$(pwd)"):
+            return scope.cwd + text.strip('"')[6:]
+        if "$(" in text or "`" in text or "<(" in text:
+            start, operator, self._operator = len(self.commands), self._operator, ""
+            self._visit(node, scope)
+            sources += self.commands[start:]
+            self._operator = operator
+        text = re.sub(r'\\(["\\])', r"\1", text[1:-1]) if node.type == "string" else re.sub(r"\\(.)", r"\1", text)
+        known = scope.variables | {"PWD": scope.cwd} if "$" in text else {}
+        sources += [c for match in _VARIABLE.finditer(text) for c in scope.producers.get(match[1] or match[2], [])]
+        return _VARIABLE.sub(lambda match: known.get(match[1] or match[2], match[0])[:4096], text)
+
+    def _assignment(self, node: Node, scope: _Scope) -> tuple[str, str]:
+        name, value, sources = (
+            _text(node.child_by_field_name("name")),
+            node.child_by_field_name("value"),
+            list[Command](),
+        )
+        text = self._word(value, scope, sources) if value else ""
+        scope.producers[name] = sources
+        return name, text
+
+    def _assign(self, node: Node, scope: _Scope) -> None:
+        name, value = self._assignment(node, scope)
+        if not scope.producers[name]:
+            scope.variables[name] = value
+
+    def _declare(self, node: Node, scope: _Scope) -> None:
+        for child in node.named_children:
+            self._visit(child, scope)
+            name = _text(child.child_by_field_name("name") or child)
+            if node.children[0].type == "export":
+                scope.exported[name] = scope.variables.get(name, "")
+
+    def _loop(self, node: Node, scope: _Scope) -> None:
+        values = [self._word(value, scope, []) for value in node.children_by_field_name("value")]
+        for value in values[:_LOOP_ROUNDS] or ["*"]:
+            scope.variables[_text(node.child_by_field_name("variable"))] = value
+            self._children(node.children_by_field_name("body"), scope)
+
+    def _command(self, node: Node, scope: _Scope) -> None:
+        piped = self.commands[-1:] if self._operator == "|" else []
+        command = Command([], _text(node), scope.cwd, dict(scope.exported), fed_by=piped, nested=scope.nested)
+        for child in node.named_children:
+            if child.type == "variable_assignment":
+                command.env.update([self._assignment(child, scope)])
+            elif child.type not in (*_REDIRECTS, "comment"):
+                command.words.append(self._word(child, scope, command.fed_by))
+                command.typed += (_text(child),)
+        command.joined_by, self._operator = self._operator, ""
+        match command.words:
+            case [shell, flag, script, *_] if re.fullmatch(r"(.*/)?(ba|z|da)?sh", shell) and flag in (
+                "-c",
+                "-lc",
+                "-ec",
+            ):
+                inner, self._operator = scope.inner(), command.joined_by
+                inner.exported = command.env
+                return self.read(script, inner)
+            case ["cd" | "pushd", folder, *_]:
+                scope.cwd = posixpath.normpath(posixpath.join(scope.cwd, folder))
+            case ["source" | ".", script, *_]:
+                scope.exported[posixpath.basename(script)] = script
+        self.commands.append(command)
+        return self._redirect([child for child in node.children if child.type in _REDIRECTS], [command], scope)
+
+    def _redirected(self, node: Node, scope: _Scope) -> None:
+        start, body = len(self.commands), node.child_by_field_name("body")
+        if body is None:
+            self.commands.append(Command([":"], "", scope.cwd))
+        else:
+            self._visit(body, scope)
+        # The grammar hangs a redirection on a whole list or pipeline, but bash gives it to the last command.
+        whole = body is not None and body.type not in ("list", "pipeline", "command", "negated_command")
+        targets = [c for c in self.commands[start:] if c.words[:1] != ["cd"]] if whole else self.commands[start:][-1:]
+        self._redirect([child for child in node.children if child.type in _REDIRECTS], targets, scope)
+
+    def _redirect(self, redirects: list[Node], targets: list[Command], scope: _Scope) -> None:
+        for node in redirects if targets else []:
+            if node.type == "file_redirect":
+                self._file_redirect(node, targets, scope)
+                continue
+            body = next((child for child in node.children if child.type == "heredoc_body"), None)
+            if node.type == "herestring_redirect":
+                targets[-1].heredoc = self._word(node.children[-1], scope, targets[-1].fed_by)
+                continue
+            targets[-1].heredoc = _text(body)
+            self._redirect([child for child in node.children if child.type in _REDIRECTS], targets, scope)
+            rest = [child for child in node.children if child.type not in _REDIRECTS and child != body]
+            self._children(rest, scope)
+
+    def _file_redirect(self, node: Node, targets: list[Command], scope: _Scope) -> None:
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        words = [self._word(word, scope, []) for word in node.children_by_field_name("destination")]
+        targets[-1].words += words[1:]
+        targets[-1].text += f" {_text(node)}"
+        if not words or operator in (">&", "<&") or words[0].startswith("/dev/"):
+            return
+        for index, command in enumerate(targets):
+            (command.inputs if operator == "<" else command.outputs).append(words[0])
+            command.appends |= ">>" in operator or index > 0

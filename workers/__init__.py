@@ -1,0 +1,1 @@
+"""The Celery app and the `farm-worker` command. The work itself is in `farm`."""

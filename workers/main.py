@@ -1,0 +1,64 @@
+"""`farm-worker`: runs one pool."""
+
+import os
+import socket
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.entry import new_app, run_app
+from farm.errors import InputError
+
+app = new_app()
+
+
+class PoolName(StrEnum):
+    executor = "executor"
+    grader = "grader"
+    check = "check"
+
+
+@app.command()
+def serve(
+    pool: PoolName,
+    broker: Annotated[str | None, typer.Option(metavar="URL", help="Redis. Default: $FARM_BROKER.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Jobs at once.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the nearest farm.toml.")] = None,
+    sandbox: Annotated[str | None, typer.Option(help="docker, bwrap or host.")] = None,
+    image: Annotated[str | None, typer.Option(help="The sandbox's Docker image.")] = None,
+    runtime: Annotated[list[str] | None, typer.Option(help="Serve only this runtime. Repeatable.")] = None,
+) -> None:
+    """Run one pool of a farm. Models, credentials and the sandbox come from this worker's own settings."""
+    from farm.dispatch.backends import default_slots
+    from farm.dispatch.broker.leftovers import reaching
+    from farm.dispatch.broker.keys import Keys
+    from farm.dispatch.broker.presence import Presence
+    from farm.dispatch.jobs import KINDS, job_function
+    from farm.dispatch.lanes import lanes_served
+    from farm.logs import log_as_json
+    from farm.settings import load_settings
+    from workers.app import create_app
+    from workers.upkeep import start_upkeep
+
+    settings = load_settings(config).updated("run", broker=broker, sandbox=sandbox, image=image, jobs=jobs)
+    if not (url := settings.broker):
+        raise InputError("no broker; pass --broker redis://HOST:6379/0, or set FARM_BROKER")
+    with reaching(url) as client:
+        client.ping()
+    keys, slots = Keys(pool.value), settings.run.jobs or default_slots()
+    lanes = lanes_served(settings, runtime or []) if pool == "executor" else [""]
+    queues = tuple(map(keys.queue, lanes))
+    name = f"{pool}-{os.getpid()}@{socket.gethostname()}"
+    log_as_json()
+    for kind in (kind for kind, (owner, _, _) in KINDS.items() if owner == pool):
+        job_function(kind)  # Imported before the fork, so once and not per slot.
+    start_upkeep(url, keys, Presence(name=name, slots=slots, queues=queues), settings)
+    os.environ["C_FORCE_ROOT"] = "1"  # Celery's warning is about pickle, which is never accepted here.
+    options = [f"--concurrency={slots}", f"--queues={','.join(queues)}", f"--hostname={name}"]
+    create_app(url, keys, settings).start(["--quiet", "worker", "--without-mingle", "--without-gossip", *options])
+
+
+def main() -> None:
+    run_app(app)

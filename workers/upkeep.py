@@ -1,0 +1,57 @@
+"""What a worker does beside its jobs: says that it is alive, and clears up after workers that died."""
+
+import logging
+import os
+import signal
+import time
+from contextlib import suppress
+
+import redis
+
+from farm.dispatch.broker.connection import connect
+from farm.dispatch.broker.keys import Keys
+from farm.dispatch.broker.presence import ANNOUNCE_EVERY_S, Presence, announce, withdraw
+from farm.dispatch.profile import profile_of
+from farm.errors import FarmError
+from farm.sandbox.choice import sweep
+from farm.settings import Settings
+
+_SWEEP_EVERY_S = 30
+log = logging.getLogger(__name__)
+
+
+def start_upkeep(url: str, keys: Keys, presence: Presence, settings: Settings) -> None:
+    """In a process, not a thread: Celery forks its slots, and a fork beside a thread can deadlock."""
+    worker = os.getpid()
+    if os.fork():
+        return
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        _keep_up(worker, url, keys, presence, settings)
+    finally:
+        os._exit(0)
+
+
+def _keep_up(worker: int, url: str, keys: Keys, presence: Presence, settings: Settings) -> None:
+    client, next_word, next_sweep = connect(url), 0.0, 0.0
+    while os.getppid() == worker:
+        if keys.pool == "executor" and time.monotonic() > next_sweep:
+            with suppress(FarmError):  # An image's tag may have moved.
+                current = presence.model_copy(update={"profile": profile_of(settings, set())})
+                if current != presence:
+                    with suppress(redis.RedisError):
+                        withdraw(client, keys, presence)
+                    presence, next_word = current, 0.0
+        if time.monotonic() > next_word:
+            with suppress(redis.RedisError):
+                announce(client, keys, presence)
+                next_word = time.monotonic() + ANNOUNCE_EVERY_S
+        if keys.pool != "grader" and time.monotonic() > next_sweep:
+            next_sweep = time.monotonic() + _SWEEP_EVERY_S
+            with suppress(FarmError, OSError):
+                if removed := sweep(settings):
+                    log.info("removed orphans", extra={"facts": {"count": removed}})
+        time.sleep(0.1)
+    with suppress(redis.RedisError):
+        withdraw(client, keys, presence)
