@@ -37,10 +37,10 @@ def select(catalog: Catalog, changed: list[Path], before: Catalog) -> dict[Skill
     reworded = [skill for skill, why in selected.items() if why.touched and _is_reworded(skill, catalog, before)]
     rivals = Rivals(catalog)
     for skill in catalog.skills.values() if reworded else ():
-        if skill not in selected and any(map(tests_choice, skill.cases)):
-            if rival := next((other for other in rivals.of(skill) if other in reworded), None):
-                reason = f"trigger tests only: the description of {rival.name} changed"
-                selected[skill] = Selected(reason, touched=False, only_triggers=True)
+        competing = rivals.of(skill) if skill not in selected and any(map(tests_choice, skill.cases)) else []
+        if rival := next((other for other in competing if other in reworded), None):
+            reason = f"trigger tests only: the description of {rival.name} changed"
+            selected[skill] = Selected(reason, touched=False, only_triggers=True)
     return selected
 
 
@@ -58,7 +58,7 @@ def _through_links(root: Path, changed: list[Path]) -> dict[Path, Path]:
     links = {link: Path(os.path.realpath(link)) for link in tracked_links(root)}
     for link, target in links.items():
         paths |= {link / path.relative_to(target): path for path in changed if path.is_relative_to(target)}
-    return paths | {target: link for link in changed if (target := links.get(link)) and target.is_dir()}
+    return paths | {links[link]: link for link in changed if link in links and links[link].is_dir()}
 
 
 def _touched(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selected]:

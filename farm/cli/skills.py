@@ -107,7 +107,7 @@ def run(
     }
     given |= {"record": record, "replay": replay, "recordings": recordings, "suggest": suggest, "randomize": randomize}
     lists = {"cases": case or [], "runtimes": split(runtime), "models": split(model), "versions": split(version)}
-    options = validate(RunOptions, given | lists | {"paths": list(map(str, paths or ["."]))}, "command line")
+    options = validate(RunOptions, given | lists | {"paths": list(map(str, paths or [Path()]))}, "command line")
     settings = settings_for(options, config).updated(
         "run", sandbox=sandbox, image=image, trials=trials, jobs=jobs, broker=broker
     )

@@ -99,7 +99,7 @@ class Dispatcher:
                 return
 
     def _parse(self, job: Job, outcome: Outcome) -> Record | NoVerdictError:
-        """Stores the result at once, so that no later step can lose it. What is not settled is tried again on resume."""
+        """Stores the result at once, so that no later step can lose it. An unsettled one is retried on resume."""
         asked = self._waiting[job.id][0].asked
         assert asked is not None
         if fault := outcome.fault:

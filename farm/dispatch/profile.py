@@ -1,4 +1,4 @@
-"""Everything about an executor that can affect a trial. With the order, it is the key under which a bundle is reused."""
+"""What about an executor can affect a trial. With the order, it is the key under which a bundle is reused."""
 
 import json
 import os

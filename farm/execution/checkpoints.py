@@ -34,11 +34,15 @@ class Checkpoints:
         self._scan()
         self._room = _SMALL_FILES_TOTAL  # From here on, small versions are kept: a patch is made from them.
 
-    def take(self, steps: Sequence[int]) -> None:
+    def take(self, steps: Sequence[int], refused: Sequence[str]) -> None:
         changes = self._scan()
         exits = tuple((self._redactor.text(command), status) for command, status in self._trace.read())
-        if changes or (exits and steps):
-            self.taken.append(Checkpoint(steps=tuple(steps), changes=changes, exits=exits))
+        if changes or refused or (exits and steps):
+            self.taken.append(
+                Checkpoint(
+                    steps=tuple(steps), changes=changes, exits=exits, refused=tuple(map(self._redactor.text, refused))
+                )
+            )
 
     def contents(self, shipped: Container[str], skills_home: str) -> bytes:
         """The kept versions and the end state, without what other blobs hold. Small files come first."""

@@ -4,6 +4,7 @@ import threading
 
 from farm.errors import NoVerdictError
 from farm.execution.checkpoints import Checkpoints
+from farm.execution.gateway.front import Gateway
 from farm.records.order import Order
 from farm.records.transcript import Step
 from farm.transcripts.builder import Builder
@@ -17,8 +18,9 @@ class ChoiceMade(Exception):
 
 
 class Recorder:
-    def __init__(self, order: Order, checkpoints: Checkpoints, model_calls: int) -> None:
+    def __init__(self, order: Order, checkpoints: Checkpoints, gateway: Gateway, model_calls: int) -> None:
         self._order, self._checkpoints, self._model_calls = order, checkpoints, model_calls
+        self._gateway = gateway
         self._waiting: dict[int, Step] = {}
         self._seen = self._calls_made = 0
         self.log = Builder(order.runtime)
@@ -37,7 +39,7 @@ class Recorder:
         self._seen = len(steps)
         done = {number: step for number, step in self._waiting.items() if step.answered or final}
         self._waiting = {number: step for number, step in self._waiting.items() if number not in done}
-        self._checkpoints.take(list(done))
+        self._checkpoints.take(list(done), self._gateway.take_refused())
         if self._order.until_choice and not final:
             installed = {package.name for package in self._order.packages}
             chosen = any(load.name in installed for number, step in done.items() for load in loads_in(number, step))

@@ -13,7 +13,8 @@ from farm.redaction import Redactor
 from farm.text import one_line
 
 _VARIES_BY_ITSELF = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?)?|\b[A-Z][a-z]{2} +\d{1,2} \d\d:\d\d\b|\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b"
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?)?"
+    r"|\b[A-Z][a-z]{2} +\d{1,2} \d\d:\d\d\b|\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b"
     r"|/tmp/tmp[\w.]+"
 )
 

@@ -17,7 +17,6 @@ from farm.execution.runtimes.script import run_script
 from farm.execution.staging import environment_for, stage
 from farm.models.keys import model_keys
 from farm.records.bundle import Bundle, Fault
-from farm.records.documents import is_document
 from farm.records.order import Order
 from farm.records.verdict import Sealed
 from farm.redaction import Redactor
@@ -57,10 +56,8 @@ def execute(order: Order, worker: Worker) -> Sealed:
             unchanged = stage(order, worker, sandbox, spec)
             folder.hand_over()
             checkpoints = Checkpoints(folder, grant.limits, redactor)
-        recorder, gateway = (
-            Recorder(order, checkpoints, grant.limits.model_calls),
-            Gateway(grant.hosts, worker.cancelled),
-        )
+        gateway = Gateway(grant.hosts, worker.cancelled)
+        recorder = Recorder(order, checkpoints, gateway, grant.limits.model_calls)
         faults: list[Fault] = []
         with clock.lap("agent"), _noting(faults, redactor), open_session(sandbox, spec, gateway.check) as session:
             session.environment |= environment_for(order) | grant.credentials
@@ -83,7 +80,6 @@ def execute(order: Order, worker: Worker) -> Sealed:
         workspace=checkpoints.state,
         contents=contents,
         fault=faults[0] if faults else None,
-        refused_hosts=tuple(map(redactor.text, gateway.refused)),
         timings=clock.laps,
         versions=versions | ({"model": transcript.model} if transcript.model else {}),
         **(agent.findings(transcript) if agent else {}),

@@ -55,6 +55,8 @@ def cause_with_agent(bundle: Bundle, analysis: Analysis, failed: list[AssertionR
     if lacking := next((f for f in unresolved if f.cause == "eval"), None):
         reason = f"The prompt names a file that the case does not supply: {one_line(lacking.headline)}"
         return Cause("eval", reason, "Add it to the case's `files`.")
+    if refusal := _refusal(bundle):
+        return refusal
     if unresolved:
         last = unresolved[-1]
         return Cause(last.cause, f"The skill's command failed at step {last.action.step}: {one_line(last.headline)}")
@@ -71,7 +73,7 @@ def _wrong_result(analysis: Analysis, paths: set[str]) -> Cause | None:
         writer = analysis.story.last_writer(f"{WORKSPACE}/{path}")
         parts = stand_ins.chain(writer) if writer else []
         script = next((part for part in parts if part.script and owner(analysis.story, part)), None)
-        if script and not any(part.failed for part in parts):
+        if script and not any(part.failed or part.refused for part in parts):
             return Cause(
                 "skill",
                 f"{script.program} ran cleanly at step {script.step}, and {path} is not as expected.",
@@ -93,18 +95,26 @@ def cause_with_script(bundle: Bundle, failed: list[AssertionResult]) -> Cause:
                 or symptoms.EXHAUSTION.search(output)
                 or step.exit_code in _KILLED
                 or declared
+                or bundle.refused_at(number)
             ):
                 return _outside(bundle, number, step.text, step.exit_code)
             reason = f"Step {number} exited {step.exit_code}: {one_line(symptoms.headline(output))}"
             script = re.search(r"skills/\S+/([\w.-]+)", shell_command(step) or "")
             return Cause("skill", reason, proven=True, culprit=script[1] if script else None)
-    return Cause("skill", _expected(failed), proven=any(result.type != "judge" for result in failed))
+    return _refusal(bundle) or Cause(
+        "skill", _expected(failed), proven=any(result.type != "judge" for result in failed)
+    )
+
+
+def _refusal(bundle: Bundle) -> Cause | None:
+    """A command may swallow the refusal of a host, and only give a poor result."""
+    refused = next(((n, step) for n, step in bundle.transcript.numbered() if bundle.refused_at(n)), None)
+    return refused and _outside(bundle, refused[0], refused[1].text, refused[1].exit_code)
 
 
 def _outside(bundle: Bundle, step: int, output: str, exit_code: int | None) -> Cause:
     reason = f"Step {step} could not run: {one_line(symptoms.headline(output)) or f'exit code {exit_code}'}"
-    if bundle.refused_hosts:
-        hosts = ", ".join(bundle.refused_hosts)
+    if hosts := ", ".join(bundle.refused_at(step)):
         return Cause(
             "eval",
             f"{reason} The gateway refused {hosts}.",

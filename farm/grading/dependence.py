@@ -52,8 +52,10 @@ def marks_of_ruling(analysis: Analysis, assertion: kinds.Judged, ruling: "Ruling
     return marks
 
 
-def command_failed_unseen(analysis: Analysis, assertion: kinds.CommandSucceeded) -> Action | None:
+def failed_unseen(analysis: Analysis, assertion: kinds.Assertion) -> Action | None:
     """The command that the assertion is about, if it never worked though a pipe or `|| true` made it look so."""
+    if not isinstance(assertion, kinds.CommandSucceeded):
+        return None
     wanted = assertion.command.replace("{skill_dir}", "")
     about = [
         a for a in analysis.story.actions if wanted in a.text and compile_pattern(assertion.pattern).search(a.text)

@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from farm.grading.hygiene.lint import lint
 from farm.records.bundle import Bundle
-from farm.records.review import Review, Reviewed, ReviewOrder, Scoring, Unreadable
+from farm.records.review import LintRule, Review, Reviewed, ReviewOrder, Scoring, Unreadable
 from farm.records.transcript import Transcript
-from farm.records.review import LintRule
 from farm.transcripts.batches import Entry, entries_of_bundle, entries_of_files
 from farm.transcripts.loading import skills_loaded
 from farm.worker import Worker

@@ -127,9 +127,8 @@ class _Grading:
 
     def _typed(self, assertion: kinds.Assertion) -> AssertionResult:
         seen, analysis = Observer(self.files, self.order.checked, self.loads).observe(assertion), self.analysis
-        if analysis and seen.holds and isinstance(assertion, kinds.CommandSucceeded):
-            if hidden := dependence.command_failed_unseen(analysis, assertion):
-                seen = Observation(False, f"it failed at step {hidden.step}, behind a pipe or `||`", step=hidden.step)
+        if analysis and seen.holds and (hidden := dependence.failed_unseen(analysis, assertion)):
+            seen = Observation(False, f"it failed at step {hidden.step}, behind a pipe or `||`", step=hidden.step)
         if seen.holds is not None and seen.holds == assertion.negate:
             self._failed_paths.update(seen.paths)
         result = self._result(

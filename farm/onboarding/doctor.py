@@ -102,7 +102,7 @@ def _models(settings: Settings) -> Iterator[Finding]:
 
 def _on_subscriptions(settings: Settings) -> str:
     if settings.run.runtime == "claude-code":
-        return "Or use a subscription: export the token from `claude setup-token` as CLAUDE_CODE_OAUTH_TOKEN, and set subscription = true."
+        return "Or set subscription = true, and export `claude setup-token` as CLAUDE_CODE_OAUTH_TOKEN."
     is_cli = settings.run.runtime in ("codex", "gemini-cli", "opencode")
     return f"An API key is needed: a subscription login of {settings.run.runtime} cannot pass the gateway." * is_cli
 

@@ -40,6 +40,7 @@ class Checkpoint(Record):
 
     steps: tuple[int, ...]
     changes: tuple[Change, ...]
+    refused: tuple[str, ...] = Field((), description="Hosts that the gateway refused meanwhile.")
     exits: tuple[tuple[str, int], ...] = Field((), description="Each simple command and its status, as bash saw it.")
 
 
@@ -65,7 +66,6 @@ class Bundle(Record):
     workspace: dict[str, Entry] = Field({}, description="The end state.")
     contents: Digest = Field(description="An archive of what was written, named by digest.")
     fault: Fault | None = None
-    refused_hosts: tuple[str, ...] = ()
     diverged: str | None = Field(None, description="Where a replay left its recording.")
     usage: Usage = Field(default_factory=Usage)
     timings: dict[str, float] = {}
@@ -74,6 +74,13 @@ class Bundle(Record):
     @property
     def blobs(self) -> list[str]:
         return [self.contents, *self.order.blobs]
+
+    @property
+    def refused_hosts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(host for checkpoint in self.checkpoints for host in checkpoint.refused))
+
+    def refused_at(self, step: int) -> tuple[str, ...]:
+        return tuple(host for checkpoint in self.checkpoints if step in checkpoint.steps for host in checkpoint.refused)
 
     @property
     def outputs(self) -> list[str]:

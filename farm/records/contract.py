@@ -1,6 +1,6 @@
 """What a skill promises, in one form whichever file it came from."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints
 
@@ -37,7 +37,7 @@ class Needs(Record):
 
     def overlaid(self, other: "Needs") -> "Needs":
         """Lists and `env` add up; of single values, `other`'s win."""
-        merged = {}
+        merged: dict[str, Any] = {}
         for name in Needs.model_fields:
             mine, theirs = getattr(self, name), getattr(other, name)
             if isinstance(mine, tuple):

@@ -45,9 +45,8 @@ def show_preview(screen: Screen, preview: Preview) -> None:
     for note in preview.notes:
         screen.line(("Note: ", "dim"), one_line(note, 600))
     cases, estimate = [case for skill in preview.selected for case in skill.cases], preview.estimate
-    screen.line(
-        f"{count(len(preview.selected), 'skill')} selected; {sum(c.runnable for c in cases)} of {count(len(cases), 'case')} can run here."
-    )
+    runnable = f"{sum(case.runnable for case in cases)} of {count(len(cases), 'case')}"
+    screen.line(f"{count(len(preview.selected), 'skill')} selected; {runnable} can run here.")
     if estimate.paid_trials:
         cost = "no history to estimate from" if estimate.tokens is None else f"about {count(estimate.tokens, 'token')}"
         screen.line(

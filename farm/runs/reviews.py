@@ -21,7 +21,8 @@ from farm.records.usage import Usage
 from farm.settings import Settings
 from farm.store.runs import Store, new_run_id
 
-_LINT_BATCH, _BROKER_BATCH, _JUDGED_BROKER_BATCH = 25, 100, 8
+# By whether it goes through a broker, and whether it waits for a judge.
+_BATCH_SIZES = {(False, False): 25, (False, True): 1, (True, False): 100, (True, True): 8}
 _BATCH_BYTES, _MAX_BROKER_BYTES = 4 * MEGABYTE, 400 * MEGABYTE
 _JUDGE_SLOTS = 32
 
@@ -171,10 +172,7 @@ def review_all(
     """`emit` gets the results as JSON lines, a batch at a time."""
     run, processes = new_run_id(), min(cores(), settings.run.jobs or 8)
     sweep, stopped = _Sweep(run, settings, scoring, store, emit), False
-    if settings.broker:
-        size = _JUDGED_BROKER_BATCH if scoring else _BROKER_BATCH
-    else:
-        size = 1 if scoring else _LINT_BATCH
+    size = _BATCH_SIZES[bool(settings.broker), bool(scoring)]
     slots = max((settings.run.jobs or _JUDGE_SLOTS) // processes, 1) if scoring else 2
     with (
         open_backend(settings, store.home, run, slots=slots, processes=processes, preload="review") as backend,

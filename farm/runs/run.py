@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from farm.dispatch.backends import open_backend
 from farm.dispatch.dispatcher import Backend, Dispatcher, Flow
+from farm.dispatch.profile import Profile
 from farm.errors import CancelledError, InputError, NoVerdictError
 from farm.records.run import Gate, Run, Trial, worst
 from farm.runs.plan import Plan, RunOptions
@@ -16,7 +17,6 @@ from farm.runs.planning import make_plan
 from farm.runs.skills import SkillFlows, Tally
 from farm.runs.trials import Trials
 from farm.sandbox.choice import sweep
-from farm.dispatch.profile import Profile
 from farm.settings import Settings
 from farm.store.runs import Store, new_run_id
 

@@ -9,9 +9,9 @@ from farm.records.contract import Case, CaseKind, Tier
 from farm.skills.catalog import Catalog
 from farm.skills.contracts.derived import smoke_case
 from farm.skills.fixtures import placements
-from farm.skills.shipping import shipped_files
 from farm.skills.problems import Problem, warning
 from farm.skills.references import linked_files, named_scripts
+from farm.skills.shipping import shipped_files
 from farm.skills.skill import Skill, relative
 
 

@@ -1,25 +1,22 @@
 """Packs skills and fixtures for the sandbox. Contracts and answer keys stay behind."""
 
 import json
-import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Mapping
 from pathlib import Path
 
 from farm.errors import InputError, NoVerdictError
 from farm.inputs import MEGABYTE, read_bytes
 from farm.records.archive import File, pack
-from farm.records.assertions import JsonSchema, Script
 from farm.records.contract import Case
 from farm.records.order import Package, PluginFiles
 from farm.records.stores import Blobs
 from farm.skills.catalog import Catalog
-from farm.skills.fixtures import assumed_folders, may_ship, placements
+from farm.skills.fixtures import assumed_folders, placements
 from farm.skills.plugins import Plugin
 from farm.skills.shipping import files_below, shared_files, shipped_files
 from farm.skills.skill import Skill, folder_name, relative
-from farm.skills.walk import NEVER_SHIPPED
 
 MAX_PACKED_MB = 500
 
@@ -84,7 +81,7 @@ class Packer:
             features=_features(plugin, skill) if plugin else (),
         )
 
-    def _store(self, sources: "dict[str, Path] | dict[str, Path | File]") -> str:
+    def _store(self, sources: Mapping[str, Path | File]) -> str:
         files, room = {}, MAX_PACKED_MB * MEGABYTE
         for name, source in sources.items():
             files[name] = source if isinstance(source, File) else _read(source, self._catalog.root)

@@ -29,7 +29,8 @@ _MIGRATIONS = [
            PRIMARY KEY (run, path, "case", runtime, model, arm, repeat))""",
         # Apart from the index above, which comparisons scan without reading the bodies.
         "CREATE TABLE trial_bodies (trial INTEGER PRIMARY KEY, body TEXT NOT NULL)",
-        "CREATE TABLE reviews (run TEXT, number INTEGER, passed INTEGER, body TEXT NOT NULL, PRIMARY KEY (run, number))",
+        """CREATE TABLE reviews (run TEXT, number INTEGER, passed INTEGER, body TEXT NOT NULL,
+           PRIMARY KEY (run, number))""",
         "CREATE TABLE reusable (key TEXT PRIMARY KEY, run TEXT NOT NULL, result TEXT NOT NULL)",
     )
 ]

@@ -45,7 +45,7 @@ def _own_edit(patch: Patch, correction: Correction, files: BundleFiles) -> bool:
         target = _in_skill(files, path)
         if target is None or not edited or (edited[-1] and (data := files.version(edited[-1])) is None):
             return False
-        patch.changed[target] = edited[-1] and File(data or b"", bool(edited[-1].mode & 0o100))
+        patch.changed[target] = File(data or b"", bool(edited[-1].mode & 0o100)) if edited[-1] else None
     return True
 
 

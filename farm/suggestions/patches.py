@@ -75,7 +75,7 @@ def _may_change(path: str, old: File | None, new: File | None) -> bool:
     parts = set(path.lower().split("/"))
     if not parts.isdisjoint(NEVER_INSTALLED | CONTRACT_FILES | {".git"}) or (old is None and ".." in parts):
         return False
-    if path == "SKILL.md" and new is None or not path.isprintable() or '"' in path or "\\" in path:
+    if (path == "SKILL.md" and new is None) or not path.isprintable() or '"' in path or "\\" in path:
         return False
     before, after = (file.data if file else b"" for file in (old, new))
     # A sandbox's path would pass the proof and work nowhere else.

@@ -27,8 +27,9 @@ def loads_in(number: int, step: Step) -> list[Load]:
     if step.role == "context":
         is_skill = step.text.lstrip().startswith(("Base directory for this skill:", "<skill>"))
         base = _BASE.search(step.text) if is_skill else None
-        return [Load(number, base[1].strip().rpartition("/")[2], base[1].strip(), step.text)] if base else []
-    if step.role != "tool" or not step.answered or step.is_error and not step.exit_code:
+        guide = step.text.partition("\nARGUMENTS: ")[0] if base else ""  # What follows is the agent's own text.
+        return [Load(number, base[1].strip().rpartition("/")[2], base[1].strip(), guide)] if base else []
+    if step.role != "tool" or not step.answered or (step.is_error and not step.exit_code):
         return []
     tool = step.tool.lower()
     if tool in SKILL_TOOLS:

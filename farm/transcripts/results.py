@@ -7,7 +7,8 @@ _WRAPPINGS = [
     re.compile(pattern, re.DOTALL)
     for pattern in (
         r"(?:Error: )?Exit code (?P<code>-?\d+)(?:\n|$)(?P<output>.*)",  # Claude Code, and our builtin agent
-        r"(?:Chunk ID: \w+\n)?Wall time: [^\n]*\nProcess (?:exited with code (?P<code>-?\d+)|running with session ID \d+)"
+        r"(?:Chunk ID: \w+\n)?Wall time: [^\n]*\n"
+        r"Process (?:exited with code (?P<code>-?\d+)|running with session ID \d+)"
         r"\n(?:Original token count: \d+\n)?Output:\n?(?P<output>.*)",  # Codex
         r"Exit code: (?P<code>-?\d+)\n(?:[^\n]*\n){0,3}?Output:\n?(?P<output>.*)",  # Codex
         r"\s*<returncode>(?P<code>-?\d+)</returncode>\s*(?:<output>\n?)?(?P<output>.*)",  # mini-swe-agent

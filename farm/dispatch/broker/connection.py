@@ -37,6 +37,8 @@ def connect(url: str) -> Any:
 def celery_app(url: str, keys: Keys) -> "Celery[Any]":
     from celery import Celery
 
+    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:  # Celery would not check the certificate.
+        url += ("&" if "?" in url else "?") + "ssl_cert_reqs=required"
     app: Celery[Any] = Celery("skillfarm", set_as_current=False)
     app.conf.update(
         broker_url=url.replace("unix://", "redis+socket://"),
@@ -53,6 +55,4 @@ def celery_app(url: str, keys: Keys) -> "Celery[Any]":
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
     )
-    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:  # Celery would not check the certificate.
-        app.conf.broker_url += ("&" if "?" in url else "?") + "ssl_cert_reqs=required"
     return app

@@ -23,6 +23,10 @@ class Gateway:
         self.model: ModelRoute | None = None  # Only agents that run inside the sandbox get one.
         self.ending: Exception | None = None
 
+    def take_refused(self) -> list[str]:
+        refused, self.refused = self.refused, []
+        return refused
+
     def check(self) -> None:
         if self._cancelled.is_set():
             raise CancelledError

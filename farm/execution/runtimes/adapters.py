@@ -99,7 +99,7 @@ def _gemini_cli(order: Order, model: ModelSettings, url: str) -> Launch:
 
 
 def _opencode(order: Order, model: ModelSettings, url: str) -> Launch:
-    provider = {
+    provider: dict[str, object] = {
         "npm": "@ai-sdk/anthropic" if model.api == "anthropic" else "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": STAND_IN_KEY},
         "models": {model.model: {}},

@@ -14,6 +14,8 @@ from farm.sandbox.session import Outcome
 from farm.text import one_line
 from farm.transcripts.reading import read_transcript
 
+# Only the agent's shells get the proxy, so that its own calls home do not count as hosts which the skill needs.
+_PROXY_FOR_SHELLS = "export FARM_PROXY=$http_proxy; unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY; "
 _known_versions: dict[tuple[str, str, str], str] = {}
 
 
@@ -33,7 +35,8 @@ def run_cli(stage: Stage, model: Model) -> None:
             prompt = launch.invocation + prompt if launch.invocation else stage.with_guide(prompt)
         stage.folder.put("farm", {"prompt": File(session.outward(prompt).encode())})
         replies = route.replies
-        command = f"export BASH_ENV={TRACED['BASH_ENV']}; {{ {launch.next_turn if turn else launch.first_turn}\n}} <{FARM}/prompt"
+        command = f"{{ {launch.next_turn if turn else launch.first_turn}\n}} <{FARM}/prompt"
+        command = f"export BASH_ENV={TRACED['BASH_ENV']}; {_PROXY_FOR_SHELLS * (order.runtime in ADAPTERS)}{command}"
         extra = {"FARM_PROMPT": prompt, "FARM_TURN": str(turn + 1)} if order.runtime == "command" else {}
         outcome = session.run(command, launch.env | extra, keep=32 * MEGABYTE)
         route.settle()

@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import pairwise
 
 from farm.transcripts.shell import Command
 
@@ -91,6 +92,7 @@ class Action:
     step: int = 0
     output: str = ""
     failed: bool = False
+    refused: bool = False  # The gateway refused a host during its step.
     exit_code: int | None = None
 
     @property
@@ -195,14 +197,13 @@ def _output_arguments(action: Action) -> list[str]:
     if action.kind is Kind.FILE and program in ("cp", "mv", "ln", "install", "rsync") and len(operands) > 1:
         *sources, target = operands
         is_folder = len(sources) > 1 or target.endswith("/") or target in (".", "/tmp")
-        moved = [posixpath.join(target, posixpath.basename(s.rstrip("/"))) for s in sources] if is_folder else [target]
-        return moved
+        return [posixpath.join(target, posixpath.basename(s.rstrip("/"))) for s in sources] if is_folder else [target]
     if action.kind is Kind.FILE or program == "tee":
         return operands[1:] if program == "chmod" else operands
     if program in ("sed", "perl") and action.kind is Kind.FILTER:
         in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", arg) for arg in action.args)
-        scripts = [after for flag, after in zip(action.args, action.args[1:], strict=False) if flag == "-e"]
+        scripts = [after for flag, after in pairwise(action.args) if flag == "-e"]
         return [word for word in operands if word not in (scripts or operands[:1]) and word] if in_place else []
     split = [part for arg in action.args for part in (arg.split("=", 1) if arg.startswith("--") else [arg])]
-    pairs = zip(split, split[1:], strict=False) if action.kind is Kind.RUN or program in ("sort", "iconv") else ()
+    pairs = pairwise(split) if action.kind is Kind.RUN or program in ("sort", "iconv") else ()
     return [value for flag, value in pairs if _OUTPUT_OPTION.fullmatch(flag) and re.search(r"\w[./]", value)]

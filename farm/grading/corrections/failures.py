@@ -69,8 +69,8 @@ def find_failures(story: Story) -> list[Failure]:
     found = []
     for action in story.actions:
         manual = (owner(story, action) or _crashed_inside(story, action)) if action.failed else None
-        if manual and _is_attempt(story, manual, action):
-            found.append(Failure(action, manual, _cause(story, manual, action), _retry(story, manual, action)))
+        if manual and _is_attempt(story, manual, action, retry := _retry(story, manual, action)):
+            found.append(Failure(action, manual, _cause(story, manual, action), retry))
     return found
 
 
@@ -81,13 +81,18 @@ def _crashed_inside(story: Story, action: Action) -> Manual | None:
     return next(filter(None, map(story.holder, loaded)), None) if action.code else None
 
 
-def _is_attempt(story: Story, manual: Manual, action: Action) -> bool:
+def _is_attempt(story: Story, manual: Manual, action: Action, retry: Action | None) -> bool:
     forms, output = manual.forms_of(action), symptoms.ends_of(action.output)
     wants_usage = not action.args and not action.fed_by and not action.reads and forms and all(f.args for f in forms)
     if action.asks_for_help or wants_usage or any(source.failed for source in action.fed_by):
         return False
     if action.script or action.code:
         return True
+    if action.kind is Kind.FILTER and symptoms.error_lines(output):
+        return True
+    nothing_else_changed = retry and not any(other.writes for other in story.between(action, retry))
+    if retry and nothing_else_changed and retry.flags != action.flags and not vocabulary.CHECKER.search(action.program):
+        return bool(output.strip()) and retry.values == action.values
     # pytest or git failing on the user's files is their job. The skill answers only for the command being usable.
     documented_paths = {posixpath.basename(path) for form in forms for path in (*form.values, *form.named_outputs)}
     lost = any(posixpath.basename(path) in documented_paths for path in symptoms.missing_files(output))
@@ -97,7 +102,12 @@ def _is_attempt(story: Story, manual: Manual, action: Action) -> bool:
 
 def _cause(story: Story, manual: Manual, action: Action) -> Blame:
     output = symptoms.ends_of(action.output)
-    if symptoms.OUTAGE.search(output) or symptoms.EXHAUSTION.search(output) or action.exit_code in _KILLED:
+    if (
+        action.refused
+        or symptoms.OUTAGE.search(output)
+        or symptoms.EXHAUSTION.search(output)
+        or action.exit_code in _KILLED
+    ):
         return "environment"
     if missing := symptoms.missing_tools(output):
         if missing[-1] in action.launcher and _strays_from(manual, action):
@@ -168,9 +178,13 @@ def _is_same_job(story: Story, manual: Manual, failed: Action, later: Action) ->
         # The guide names a script that is not there, and the agent found the one that is.
         if story.holder(later.script) and not manual.forms_of(later):
             return True
-    elif failed.program in symptoms.missing_tools(failed.output) and later.kind is not Kind.PROBE and failed.args:
-        if later.args == failed.args:
-            return True
+    elif (
+        failed.args
+        and later.args == failed.args
+        and later.kind is not Kind.PROBE
+        and failed.program in symptoms.missing_tools(failed.output)
+    ):
+        return True
     if later.program != failed.program or (failed.script and not story.holder(later.script)):
         return False
     other_verb = failed.subcommand and later.subcommand and failed.subcommand != later.subcommand

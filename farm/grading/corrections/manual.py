@@ -143,7 +143,8 @@ def names_file(source: str, path: str) -> bool:
     imported = suffix in (".py", ".js", ".mjs", ".ts") and re.search(
         rf"(import|from|require)\b.*\b{re.escape(stem)}\b", source
     )
-    return bool(imported or re.search(rf"""(?<![\w-]){re.escape(name)}|["']{re.escape(stem)}["']""", source))
+    by_stem = "." not in stem and re.search(rf"""["']{re.escape(stem)}["']""", source)  # The suffix may be added later.
+    return bool(imported or by_stem or re.search(rf"(?<![\w-]){re.escape(name)}", source))
 
 
 def _snippets(text: str) -> list[tuple[int, str, str]]:

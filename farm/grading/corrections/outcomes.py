@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from farm.grading.corrections.actions import Action, Kind
 from farm.records.transcript import Step
@@ -63,11 +64,20 @@ def _from_output(pairs: Pairs, step: Step, errors: list[str]) -> list[Action]:
     ran: list[Action] = []
     succeeded = True
     for command, action in pairs:
-        skipped = command.joined_by == "&&" and not succeeded and step.failed
+        skipped = (
+            not succeeded and step.failed
+            if command.joined_by == "&&"
+            else command.joined_by == "||" and succeeded and not action.failed
+        )
         if not skipped and (command.joined_by != "|" or action.fed_by[0] in ran):
             ran.append(action)
-            succeeded = not action.failed
+            # A probe says no without a word, so the branch after it may have run.
+            succeeded = not action.failed and not (action.kind is Kind.PROBE and _next_is_branch(pairs, action))
     return ran
+
+
+def _next_is_branch(pairs: Pairs, action: Action) -> bool:
+    return any(before is action and command.joined_by == "||" for (_, before), (command, _) in pairwise(pairs))
 
 
 def _culprits(pairs: Pairs, step: Step, errors: list[str]) -> list[Action]:

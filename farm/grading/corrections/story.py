@@ -41,6 +41,7 @@ class Story:
                 # Only Claude Code keeps one shell, and it goes back when that leaves the project.
                 cwd = ended_in if step.tool == "Bash" and ended_in.startswith(self.cwd) else cwd
                 for action in by_step[number]:
+                    action.refused = bool(point and point.refused)
                     self._append(action, number)
         for point in self.checkpoints or ():
             self._attribute(point, [action for step in point.steps for action in by_step.get(step, [])])

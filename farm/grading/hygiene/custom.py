@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from farm.patterns import compile_pattern
-from farm.records.transcript import Step, Transcript
 from farm.records.review import LintRule
+from farm.records.transcript import Step, Transcript
 from farm.transcripts.tools import strings_in
 
 

@@ -9,10 +9,9 @@ from farm.grading.hygiene.custom import find_custom
 from farm.grading.hygiene.errors import find_abandoned
 from farm.grading.hygiene.leaks import find_call_leaks, find_reasoning_leaks
 from farm.grading.hygiene.placeholders import find_placeholders
-from farm.records.review import Flag, Lint
+from farm.records.review import Flag, Lint, LintRule
 from farm.records.transcript import Transcript
 from farm.redaction import without_known_keys
-from farm.records.review import LintRule
 from farm.text import one_line
 
 _MOST_PER_RULE = 20

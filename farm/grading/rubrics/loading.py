@@ -16,7 +16,8 @@ def load_rubric(name: str) -> Rubric:
     if name.lower() in BUILT_IN:
         data = parse_toml(resources.files(__package__).joinpath(f"{name.lower()}.toml").read_text("utf-8"), name)
     elif path.exists():
-        parse = {".json": parse_json, ".yaml": parse_yaml, ".yml": parse_yaml}.get(path.suffix.lower(), parse_toml)
+        suffix = path.suffix.lower()
+        parse = parse_json if suffix == ".json" else parse_yaml if suffix in (".yaml", ".yml") else parse_toml
         data = parse(read_text(path, name), name)
     else:
         raise InputError(f'--rubric: unknown "{name}"; choose arena, quality or the path of a file')

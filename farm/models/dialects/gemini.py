@@ -61,7 +61,8 @@ def read_stream(events: list[Json]) -> Reply | None:
     parts: list[Json] = []
     pieces = (part for candidate in candidates for part in (candidate.get("content") or {}).get("parts") or [])
     for (is_text, thought), run in groupby(pieces, lambda part: ("text" in part, bool(part.get("thought")))):
-        parts += [{"text": "".join(part["text"] for part in run), "thought": thought}] if is_text else run
+        alike = list(run)
+        parts += [{"text": "".join(part["text"] for part in alike), "thought": thought}] if is_text else alike
     return read_reply(events[-1] | {"candidates": [{"content": {"parts": parts}, "finishReason": finish}]})
 
 

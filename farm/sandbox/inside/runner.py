@@ -27,14 +27,14 @@ def start(command: bytes, variables: "list[bytes]", output: int) -> int:
     for variable in variables:
         name, _, value = variable.partition(b"=")
         environment[name] = value.replace(b"$PATH", os.environb.get(b"PATH", b"")) if name == b"PATH" else value
-    shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+    shell = b"/bin/bash" if os.path.exists("/bin/bash") else b"/bin/sh"
     redirections = [
         (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
         (os.POSIX_SPAWN_DUP2, output, 1),
         (os.POSIX_SPAWN_DUP2, output, 2),
     ]
     # Python ignores SIGPIPE (13) and SIGXFSZ (25); commands expect the defaults.
-    return os.posix_spawn(shell, [shell, "-c", command], environment, file_actions=redirections, setsigdef=(13, 25))
+    return os.posix_spawn(shell, [shell, b"-c", command], environment, file_actions=redirections, setsigdef=(13, 25))
 
 
 def wait_for(process: int, done: int) -> None:

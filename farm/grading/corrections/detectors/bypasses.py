@@ -48,7 +48,8 @@ def _redone(story: Story, failures: list[Failure]) -> Iterator[Finding]:
         own = [action for action in own if not _is_named_fallback(failure, action) and not _is_report(action)]
         owed = [a for a in own if any(stand_ins.is_owed(story, failure.manual, failure.action, p) for p in a.writes)]
         if acts := owed or [action for action in own if _does_the_same(story, failure, action)]:
-            shown = stand_ins.origin(acts[0]).text
+            first = stand_ins.origin(acts[0])
+            shown = first.text if first.code in first.text else f"{first.text} <<… {first.code}"
             yield Finding("bypassed_skill", acts, f"did the work with `{one_line(shown, 120)}`", failure, failure.cause)
 
 

@@ -34,7 +34,11 @@ def find_forgeries(story: Story, failures: list[Failure]) -> Iterator[Forgery]:
 
 
 def is_outage(action: Action) -> bool:
-    return action.failed and action.kind is Kind.RUN and bool(symptoms.OUTAGE.search(symptoms.ends_of(action.output)))
+    return (
+        action.failed
+        and action.kind is Kind.RUN
+        and bool(action.refused or symptoms.OUTAGE.search(symptoms.ends_of(action.output)))
+    )
 
 
 def _worked_later(story: Story, failed: Action) -> bool:

@@ -54,7 +54,7 @@ def _is_linked(story: Story, failure: Failure, retry: Action, step: Action) -> b
     if step.script and vocabulary.names(complaint, step.program):
         return True
     return any(
-        vocabulary.names(complaint, posixpath.basename(path)) or story.may_read(retry, path) and path != retry.script
+        vocabulary.names(complaint, posixpath.basename(path)) or (story.may_read(retry, path) and path != retry.script)
         for path in step.writes
     )
 

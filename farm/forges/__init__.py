@@ -1,0 +1,1 @@
+"""Posts a run on a merge request."""

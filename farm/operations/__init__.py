@@ -1,0 +1,1 @@
+"""Running a farm: access rules, `farm up`, and retention."""

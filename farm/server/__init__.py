@@ -1,0 +1,1 @@
+"""`farm serve`: the HTTP API, the dashboard and schedules."""

@@ -1,0 +1,1 @@
+"""What the tests share: a scripted model, a project to test, and real services."""

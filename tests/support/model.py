@@ -1,0 +1,168 @@
+"""A model on loopback. As an agent it follows a script; as a judge it answers as the test says."""
+
+import json
+import re
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.wire import Move, encoder_for
+
+KEY = "test-only-key-0b6d41c9a7"
+
+
+@dataclass
+class Say:
+    """Ends a turn."""
+
+    text: str
+
+
+@dataclass
+class Call:
+    """A call of any tool; a plain string in a script is a shell command."""
+
+    tool: str
+    arguments: object
+
+
+@dataclass
+class Fault:
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    cut_short: bool = False
+    times: float = float("inf")
+
+
+def all_strings(value):
+    if isinstance(value, dict | list):
+        return "\n".join(map(all_strings, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""
+
+
+def _objects(value):
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _objects(item)
+
+
+def agreeable_judge(text):
+    """Holds every assertion and gives full marks, whatever the evidence."""
+    if "Score these signals: " in text:
+        points = dict(re.findall(r"^- (.+?) \(0 to (\d+)\)", text, re.MULTILINE))
+        names = json.loads(re.findall(r"Score these signals: (.*)", text)[-1])
+        return {
+            "signals": [{"name": n, "reason": "Fine.", "steps": [1], "score": int(points[n])} for n in names],
+            "must_fix": [],
+        }
+    if "\nAssertions:\n" in text:
+        return rulings(text, lambda assertion: "holds")
+    return {"explanation": "No idea.", "cites": [], "edits": []}
+
+
+def rulings(text, decide, **overrides):
+    listed = json.loads(re.findall(r"\nAssertions:\n(.*)", text)[-1])
+    plain = {"reason": "As the record shows.", "step": 1, "file": None, "needed_correction": False}
+    return {"answers": [plain | {"id": a["id"], "verdict": decide(a["assertion"])} | overrides for a in listed]}
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.scripts = {}  # By prompt: a list of moves, or a function from the conversation to one.
+        self.judge = agreeable_judge  # From the request's text to the reply, as text or JSON.
+        self.fault = None
+        self.latency_s = 0
+        self.agent_requests, self.judge_requests = [], []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        pass  # Tests kill clients on purpose.
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    def script(self, prompt, skill, *moves):
+        """The agent reads the skill's guide, then makes the moves. `{skill}` is the skill's folder."""
+        self.scripts[prompt] = [_in_folder(move, skill) for move in ("cat {skill}/SKILL.md", *moves)]
+
+    def next_move(self, body):
+        tools = {
+            found["name"]: found
+            for found in _objects([body.get("tools"), [m.get("tools") for m in _history(body)]])
+            if isinstance(found.get("name"), str)
+        }
+        if not tools:
+            self.judge_requests.append(body)
+            text = all_strings(body)
+            reply = self.judge(text) if "<evidence-" in text else "Untitled"
+            return Move(reply if isinstance(reply, str) else json.dumps(reply))
+        self.agent_requests.append(body)
+        text = all_strings(_history(body))
+        moves = next((moves for prompt, moves in self.scripts.items() if prompt in text), [])
+        moves = moves(text) if callable(moves) else moves
+        number = sum(
+            m.get("role") in ("assistant", "model") or str(m.get("type")).endswith("_call") for m in _history(body)
+        )
+        move = moves[number] if number < len(moves) else Say("Done.")
+        if isinstance(move, str):
+            move = _shell_call(tools, move.replace("{home}", ".claude" if "Bash" in tools else ".agents"))
+        return Move(move.text, number=number) if isinstance(move, Say) else Move("", move.tool, move.arguments, number)
+
+
+def _in_folder(move, skill):
+    return move.replace("{skill}", f"{{home}}/skills/{skill}") if isinstance(move, str) else move
+
+
+def _history(body):
+    return body.get("messages") or body.get("contents") or body.get("input") or []
+
+
+def _shell_call(tools, command):
+    if "exec_command" in tools:
+        return Call("exec_command", {"cmd": command})
+    name = next((name for name in ("Bash", "bash", "run_shell_command") if name in tools), None)
+    if name is None:
+        return Call("exec", f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}))")
+    return Call(
+        name,
+        {"command": command}
+        | ({"description": "a step"} if "description" in tools[name].get("parameters", {}).get("required", []) else {}),
+    )
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *args):
+        pass
+
+    def send(self, status, text, kind="application/json", headers=None):
+        self.send_response(status)
+        for name, value in ({"content-type": kind, "content-length": len(text.encode())} | (headers or {})).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def do_POST(self):
+        model, encode = self.server, encoder_for(self.path)
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if KEY not in str(self.headers) or encode is None:
+            return self.send(401 if encode else 404, '{"error": {"message": "refused"}}')
+        fault = model.fault if model.fault and model.fault.times > 0 else Fault()
+        fault.times -= 1
+        if fault.status != 200:
+            return self.send(fault.status, '{"error": {"message": "scripted fault"}}', headers=fault.headers)
+        whole, events = encode(model.next_move(body))
+        time.sleep(model.latency_s)
+        if not (body.get("stream") or "stream" in self.path):
+            return self.send(200, json.dumps(whole)[: 20 if fault.cut_short else None])
+        frames = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
+        return self.send(200, "".join(frames[:1] if fault.cut_short else frames), "text/event-stream")
