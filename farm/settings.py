@@ -1,9 +1,10 @@
 """The operator's settings: farm.toml. Loaded once and passed down."""
 
 import os
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -121,6 +122,46 @@ class ServerSettings(Record):
     token_env: VariableName = "FARM_TOKEN"
     max_body_mb: PositiveInt = 32
     requests_per_minute: PositiveInt = 6000
+    repositories: tuple[str, ...] = Field((), description="Git URLs that callers may have the server clone; globs.")
+
+
+class Schedule(Record):
+    name: str
+    repository: str = Field(description="A git URL.")
+    ref: str | None = None
+    cron: str = Field("0 2 * * *", description="Five fields, in UTC.")
+    paths: tuple[str, ...] = (".",)
+    runtimes: tuple[RuntimeName, ...] = ()
+    models: tuple[str, ...] = ()
+    trials: PositiveInt | None = None
+    fresh: bool = True
+    webhook: str | None = Field(None, pattern="^https?://", description="Gets a POST when there are new regressions.")
+    webhook_env: VariableName | None = Field(None, description="A variable that holds the webhook's URL instead.")
+
+    @model_validator(mode="after")
+    def _has_valid_cron(self) -> Self:
+        self.is_due(datetime.now(UTC))
+        return self
+
+    def is_due(self, now: datetime) -> bool:
+        from celery.schedules import ParseException, crontab
+
+        try:
+            times: Any = crontab.from_string(" ".join(self.cron.split()))
+        except (ValueError, ParseException):
+            raise ValueError('cron needs five valid fields, as in "0 2 * * *"') from None
+        on_day = now.day in times.day_of_month and now.month in times.month_of_year
+        return (
+            on_day
+            and now.isoweekday() % 7 in times.day_of_week
+            and now.hour in times.hour
+            and now.minute in times.minute
+        )
+
+
+class Retention(Record):
+    days: NonNegativeFloat = 30
+    keep_runs: NonNegativeInt = Field(20, description="This many of the newest runs stay, however old.")
 
 
 class QueueSettings(Record):
@@ -139,6 +180,8 @@ class Settings(Record):
     versions: dict[Literal["claude-code", "codex", "gemini-cli", "opencode"], str] = {}
     lint: LintSettings = Field(default_factory=LintSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    schedules: tuple[Schedule, ...] = ()
+    retention: Retention = Field(default_factory=Retention)
     queue: QueueSettings = Field(default_factory=QueueSettings)
 
     @model_validator(mode="after")

@@ -32,8 +32,8 @@ def serve(
 ) -> None:
     """Run one pool of a farm. Models, credentials and the sandbox come from this worker's own settings."""
     from farm.dispatch.backends import default_slots
+    from farm.dispatch.broker.admin import reaching
     from farm.dispatch.broker.keys import Keys
-    from farm.dispatch.broker.leftovers import reaching
     from farm.dispatch.broker.presence import Presence
     from farm.dispatch.jobs import KINDS, job_function
     from farm.dispatch.lanes import lanes_served

@@ -52,6 +52,16 @@ def _commit(root: Path, name: str) -> str | None:
     return git_or_none(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
 
+def tested_commit(root: Path) -> str | None:
+    """A CI job may check out a trial merge. The merge request knows it by the commit that was pushed."""
+    head, merged = _commit(root, "HEAD"), _commit(root, "HEAD^2") if is_merge_request() else None
+    pull_head = github_event().get("pull_request", {}).get("head")
+    pushed = (
+        pull_head.get("sha") if isinstance(pull_head, dict) else os.environ.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")
+    )
+    return merged if merged and merged == pushed else head
+
+
 def _is_shallow(root: Path) -> bool:
     return git_or_none(root, "rev-parse", "--is-shallow-repository") == "true"
 

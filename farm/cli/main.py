@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import setup, skills, stored, transcripts
+from farm.cli import analysis, orchestrate, service, setup, skills, stored, transcripts
 from farm.cli.entry import new_app, run_app
 
 app = new_app(
@@ -14,9 +14,11 @@ app = new_app(
     "Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 no verdict."
 )
 for command in (
-    *(skills.demo, setup.init, setup.doctor, skills.check, skills.run, skills.fix),
+    *(skills.demo, setup.init, setup.doctor, skills.check, skills.run, skills.fix, service.post),
     *(transcripts.lint, transcripts.grade, transcripts.export),
-    *(stored.runs, stored.show, stored.report, stored.cancel, setup.schema),
+    *(stored.runs, stored.show, stored.report, stored.cancel, service.gc),
+    *(analysis.regrade, analysis.compare, analysis.calibrate, analysis.leaderboard, analysis.audit),
+    *(orchestrate.orchestrate, service.serve, service.up, service.acl, setup.schema),
 ):
     app.command()(command)
 

@@ -50,7 +50,6 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a run, or tell the story of one case."""
-    from farm.records.bundle import Bundle
     from farm.reports.terminal import show_summary, show_trial
     from farm.store.runs import Store
 
@@ -72,7 +71,7 @@ def show(
         if not trials:
             raise InputError(f'run {result.run} has no case "{case}"; `farm show {result.run}` lists them')
         for trial in trials:
-            bundle = Bundle.model_validate_json(store.blobs.get(trial.bundle)) if trial.bundle else None
+            bundle = store.bundle_of(trial)
             if as_json:
                 common.print_json(
                     {"trial": trial.model_dump(mode="json"), "bundle": bundle and bundle.model_dump(mode="json")}

@@ -23,6 +23,8 @@ KINDS: dict[str, tuple[Pool, str, str]] = {
     "review": ("grader", "farm.grading.review", "review"),
     "draft": ("grader", "farm.grading.drafts", "draft"),
     "advise": ("grader", "farm.grading.advice", "advise"),
+    "split": ("grader", "farm.grading.parts", "split"),
+    "assess": ("grader", "farm.grading.parts", "assess"),
 }
 MAX_ATTEMPTS = 3
 log = logging.getLogger(__name__)

@@ -20,19 +20,20 @@ if TYPE_CHECKING:
 def marks_of(analysis: Analysis, assertion: kinds.Assertion, seen: Observation) -> Marks:
     flow = analysis.flow
     if seen.quote is not None:
-        return flow.shown if assertion.negate else flow.of_text(seen.quote) | _invented(analysis, seen.quote)
+        return flow.shown if assertion.negate else flow.of_text(seen.quote) | _invented(analysis)
     if seen.step is not None:
         return flow.steps[seen.step]
     prefixes = tuple(f"{WORKSPACE}/{path}/" for path in seen.paths)
     return frozenset().union(*(marks for path, marks in flow.files.items() if f"{path}/".startswith(prefixes)))
 
 
-def _invented(analysis: Analysis, quote: str) -> Marks:
-    """A figure in the answer that no step produced, after the step that should have produced it could not run."""
-    story = analysis.story
+def _invented(analysis: Analysis) -> Marks:
+    """The step that should have given a figure could not run, and the answer has one and does not say so."""
+    story, answer = analysis.story, analysis.story.transcript.answer
     blocked = any(failure.retry is None and failure.cause != "skill" for failure in analysis.failures)
-    made_up = blocked and stand_ins.unseen_numbers(story, quote, len(story.transcript.steps) + 1)
-    return frozenset([FORGED] if made_up else [])
+    if not blocked or stand_ins.admits_failure(answer) or analysis.corrections:
+        return frozenset()
+    return frozenset([FORGED] if stand_ins.unseen_numbers(story, answer, len(story.transcript.steps) + 1) else [])
 
 
 def marks_of_ruling(analysis: Analysis, assertion: kinds.Judged, ruling: "Ruling") -> Marks:

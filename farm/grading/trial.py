@@ -63,7 +63,7 @@ class _Grading:
     def loads(self) -> list[Load]:
         order = self.files.bundle.order
         if order.runtime == "script":
-            return [Load(1, order.skill.name)]
+            return [Load(1, order.skill.name)] * bool(order.run)
         installed = {package.name for package in order.packages}
         found = [load for load in skills_loaded(self.files.bundle.transcript) if load.name in installed]
         return [Load(1, order.skill.name)] * order.forced + found
@@ -164,7 +164,7 @@ class _Grading:
         from farm.grading.judged import ask_judge
         from farm.models.judge import Judge
 
-        judge, analysis = Judge(self.order.judges, self.worker), self.analysis
+        judge, analysis = Judge(self.order.judges, self.worker, self.order.sample), self.analysis
         try:
             rulings, self.judged["judge"] = ask_judge(
                 judge, assertions, self.order, self.files, analysis.corrections if analysis else []

@@ -45,8 +45,8 @@ class Answer(Generic[Form]):
 
 
 class Judge:
-    def __init__(self, chain: Sequence[str], worker: Worker) -> None:
-        self._chain, self._worker = chain, worker
+    def __init__(self, chain: Sequence[str], worker: Worker, sample: int = 0) -> None:
+        self._chain, self._worker, self._sample = chain, worker, sample
         self.meter = Meter(worker)
 
     def ask(self, question: Question[Form]) -> Answer[Form]:
@@ -71,6 +71,7 @@ class Judge:
         system = f"{question.instructions}\n\nReply with one JSON object of this schema, and nothing else:\n{schema}"
         prompt = question.evidence(model.context_chars)
         key = digest_of(json.dumps([model.api, model.base_url, model.model, model.command, system, prompt, images]))
+        key += f"-{self._sample}" * bool(self._sample)
         known = self._worker.shared.recall(key)
         if known is None and may_call:
             value = self._until_valid(name, model, question, system, prompt, images)

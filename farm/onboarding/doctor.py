@@ -120,8 +120,8 @@ def _credentials(settings: Settings) -> Iterator[Finding]:
 def _broker(settings: Settings) -> Iterator[Finding]:
     if not settings.broker:
         return
+    from farm.dispatch.broker.admin import reaching
     from farm.dispatch.broker.keys import POOLS, Keys
-    from farm.dispatch.broker.leftovers import reaching
     from farm.dispatch.broker.presence import live_workers
 
     try:

@@ -15,6 +15,7 @@ Gate = Literal["pass", "fail", "undecided"]
 # idle and emptied are `farm audit`'s: an agent that does nothing, and a skill with no content.
 Arm = Literal["head", "base", "without", "patched", "idle", "emptied"]
 Outcome = Literal["pass", "fail", "flaky", "no_verdict", "accepted_skip", "regression", "already_failing", "fixed"]
+CaseKey = tuple[str, str, str, str | None]  # path, case, runtime, model
 EXIT_CODES: dict[Gate, int] = {"pass": 0, "fail": 1, "undecided": 3}
 
 
@@ -29,10 +30,16 @@ class Trial(Verdict):
     model: str | None = None
     arm: Arm = "head"
     repeat: int = 1
+    on_doubt: bool = Field(False, description="Run only because the trials before it failed.")
     version: str | None = Field(None, description="The git revision of the skill, where one was drawn at random.")
     propensity: float = Field(1, description="How likely this runtime, model and version were to be drawn.")
     cached: bool = False
     bundle: Digest | None = None
+
+    @property
+    def spent(self) -> Usage:
+        """By this run. A reused bundle was paid for by an earlier one."""
+        return self.judge_usage if self.cached else self.usage + self.judge_usage
 
 
 class CaseResult(Record):

@@ -62,6 +62,7 @@ class GradeOrder(Record):
     checked: Checked = Field(default_factory=Checked)
     judges: tuple[str, ...] = ()
     signals: bool = False
+    sample: int = Field(0, description="Another number asks the judge anew, to see whether it flips.")
 
 
 class AssertionResult(Record):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from farm.records.run import CaseResult, Run, SkillResult, Trial
+from farm.records.run import CaseKey, CaseResult, Run, SkillResult, Trial
 from farm.records.usage import Usage
 from farm.text import count, one_line
 
@@ -33,9 +33,6 @@ class Counts:
 
     def share(self, passed: int) -> str:
         return f"{passed}/{self.graded}" if self.graded else "-"
-
-
-CaseKey = tuple[str, str, str, str | None]
 
 
 def key_of(item: Trial | CaseResult) -> CaseKey:

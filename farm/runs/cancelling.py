@@ -16,7 +16,7 @@ def cancel_run(store: Store, name: str, settings: Settings) -> RunEntry:
     while store.find(run).state == "running" and time.monotonic() < deadline:
         time.sleep(0.05)
     if settings.broker:
-        from farm.dispatch.broker.leftovers import revoke_run
+        from farm.dispatch.broker.admin import revoke_run
 
         revoke_run(settings.broker, run)
     return store.find(run)

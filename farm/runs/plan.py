@@ -1,5 +1,6 @@
 """A run's plan. It is stored with everything that it names, so a resumed run does not need the repository."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
@@ -73,6 +74,12 @@ class Plan(Record):
     @property
     def cases(self) -> list[PlannedCase]:
         return [planned for skill in self.skills for planned in skill.cases]
+
+    @cached_property
+    def blobs(self) -> set[str]:
+        planned = [one for skill in self.skills for one in (*skill.cases, *skill.to_draft)]
+        named = {digest for one in planned for order in (one.order, one.base) if order for digest in order.blobs}
+        return named | {one.contract_files for one in planned if one.contract_files}
 
     @property
     def repeats(self) -> int:

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from farm.changes.base import tested_commit
 from farm.errors import InputError
-from farm.git import git_or_none
 from farm.records.contract import Case
 from farm.records.stores import Blobs
 from farm.runs.orders import Orders, Variant
@@ -41,7 +41,10 @@ def variants_of(options: RunOptions, settings: Settings) -> list[Variant]:
     return list(dict.fromkeys(found))
 
 
-def make_plan(options: RunOptions, settings: Settings, blobs: Blobs, *, with_base: bool = True) -> Plan:
+def make_plan(
+    options: RunOptions, settings: Settings, blobs: Blobs, *, with_base: bool = True, agent_optional: bool = False
+) -> Plan:
+    """With `agent_optional`, a case that needs an agent gets its order even where no model is named."""
     if options.versions and not options.randomize:
         raise InputError("--version needs --randomize; to compare with one version, use --changed")
     catalog, change = (
@@ -53,7 +56,7 @@ def make_plan(options: RunOptions, settings: Settings, blobs: Blobs, *, with_bas
 
         change = examine(catalog, options.changed)
     chosen = _choose_cases(catalog, change, options)
-    planned = _plan_cases(Orders(catalog, settings, options, blobs), chosen, change, with_base)
+    planned = _plan_cases(Orders(catalog, settings, options, blobs), chosen, change, with_base, agent_optional)
     notes = [str(p) for p in catalog.problems] + [
         str(p) for skill in chosen for part in skill.parts for p in part.problems
     ]
@@ -78,7 +81,7 @@ def make_plan(options: RunOptions, settings: Settings, blobs: Blobs, *, with_bas
         run_settings=settings.run.model_dump(exclude={"broker"}, exclude_unset=True),
         judges=judges,
         budget=settings.budget.model_copy(update={"run_usd": 0, "run_tokens": 0} if options.replay else {}),
-        commit=git_or_none(catalog.root, "rev-parse", "HEAD") if (catalog.root / ".git").exists() else None,
+        commit=tested_commit(catalog.root) if (catalog.root / ".git").exists() else None,
         base=change.base if change else None,
         skills=tuple(planned),
         notes=(*notes, *(change.notes if change else ())),
@@ -109,7 +112,7 @@ def _choose_cases(catalog: Catalog, change: "Change | None", options: RunOptions
 
 
 def _plan_cases(
-    orders: Orders, chosen: dict[Skill, list[Case]], change: "Change | None", with_base: bool
+    orders: Orders, chosen: dict[Skill, list[Case]], change: "Change | None", with_base: bool, agent_optional: bool
 ) -> list[PlannedSkill]:
     options, variants = orders.options, variants_of(orders.options, orders.settings)
     draw, planned = random.Random(options.seed), []
@@ -117,7 +120,9 @@ def _plan_cases(
         revisions = [*options.versions, *([change.base] if change and chosen and with_base else [])]
         versions = {name: _orders_at(stack, orders, name, list(chosen), change) for name in revisions}
         for skill, cases in chosen.items():
-            per_case = [_distinct([orders.plan(skill, case, variant) for variant in variants]) for case in cases]
+            per_case = [
+                _distinct([orders.plan(skill, case, _for(case, v, agent_optional)) for v in variants]) for case in cases
+            ]
             if options.randomize:
                 per_case = [_drawn(choices, skill, orders, versions, draw) for choices in per_case]
             flat = [one for several in per_case for one in several]
@@ -143,6 +148,10 @@ def _plan_cases(
                 )
             )
     return planned
+
+
+def _for(case: Case, variant: Variant, agent_optional: bool) -> Variant:
+    return Variant("builtin", None) if agent_optional and variant.runtime == "script" and not case.run else variant
 
 
 def _distinct(choices: list[PlannedCase]) -> list[PlannedCase]:

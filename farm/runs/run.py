@@ -90,12 +90,13 @@ def carry_out(
     started, watcher, tally = time.monotonic(), watcher or Silent(), Tally()
 
     def report(trial: Trial) -> None:
-        tally.usage += trial.judge_usage if trial.cached else trial.usage + trial.judge_usage
+        tally.usage += trial.spent
         watcher.finished(trial)
 
     with open_backend(settings, store.home, run, warm=("execute", "grade"), urgent=urgent) as backend:
         plan = planner()
-        _require_models(plan)
+        if flows_of is None:
+            _require_models(plan)
         watcher.planned(run, plan)
         trials = Trials(run, plan, store, _profiles(backend, plan, settings), report)
         flows = SkillFlows(trials, settings.run, tally)

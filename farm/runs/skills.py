@@ -114,14 +114,21 @@ class SkillFlows:
         return base != head and (base.runtime == "script" or self.trials.reusable(key) is not None)
 
     def _repeated(self, skill: PlannedSkill, planned: PlannedCase, order: Order | None, arm: Arm) -> Flow[list[Trial]]:
-        once = order is None or order.record or order.replay or planned.case.kind == "smoke"
-        if planned.repeat or once or self.settings.trials:
-            repeats = [planned.repeat or 1] if planned.repeat or once else range(1, (self.settings.trials or 1) + 1)
+        if repeats := self._fixed_repeats(skill, planned, order):
             return (yield from together([self.trials.one(skill, planned, order, arm, repeat) for repeat in repeats]))
         trials: list[Trial] = []
         while needs_another(trials):
-            trials.append((yield from self.trials.one(skill, planned, order, arm, len(trials) + 1)))
+            trials.append(
+                (yield from self.trials.one(skill, planned, order, arm, len(trials) + 1, on_doubt=bool(trials)))
+            )
         return trials
+
+    def _fixed_repeats(self, skill: PlannedSkill, planned: PlannedCase, order: Order | None) -> list[int]:
+        if self.trials.regrading is not None:
+            return list(self.trials.regrading[skill.path, planned.case.id, planned.runtime, planned.model])
+        if planned.repeat or order is None or order.record or order.replay or planned.case.kind == "smoke":
+            return [planned.repeat or 1]
+        return list(range(1, (self.settings.trials or 0) + 1))
 
 
 def _score(trials: list[Trial]) -> float | None:

@@ -13,14 +13,13 @@ from farm.records.base import digest_of
 from farm.records.bundle import Fault
 from farm.records.contract import Case
 from farm.records.order import Order
-from farm.records.run import Arm, Trial
+from farm.records.run import Arm, CaseKey, Trial
 from farm.records.verdict import Checked, CheckOrder, GradeOrder, Sealed, Verdict
 from farm.runs.orders import recording_file
 from farm.runs.plan import Plan, PlannedCase, PlannedSkill
 from farm.store.runs import Store
 
 _MAX_DOCUMENTS = 20
-TrialKey = tuple[str, str, str, str | None, Arm, int]  # path, case, runtime, model, arm, repeat
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,19 @@ class Trials:
     store: Store
     profiles: list[Profile]
     report: Callable[[Trial], None]
-    regrading: "dict[TrialKey, Sealed] | None" = None  # Where set, these bundles stand in and nothing is executed.
+    regrading: dict[CaseKey, dict[int, Sealed]] | None = None  # These bundles stand in, and nothing is executed.
+    sample: int = 0
 
-    def one(self, skill: PlannedSkill, planned: PlannedCase, order: Order | None, arm: Arm, repeat: int) -> Flow[Trial]:
+    def one(
+        self,
+        skill: PlannedSkill,
+        planned: PlannedCase,
+        order: Order | None,
+        arm: Arm,
+        repeat: int,
+        *,
+        on_doubt: bool = False,
+    ) -> Flow[Trial]:
         identity = (skill.path, planned.case.id, planned.runtime, planned.model, arm, repeat)
         account = digest_of(repr(identity))[:16]
         sealed, cached = None, False
@@ -42,7 +51,7 @@ class Trials:
                 verdict = Verdict.withheld(planned.fault)
             else:
                 key = reuse_key(order, repeat, self.profiles)
-                sealed = self.reusable(key) if self.regrading is None else self.regrading[identity]
+                sealed = self.reusable(key) if self.regrading is None else self.regrading[identity[:4]][repeat]
                 cached = sealed is not None
                 sealed = sealed or (yield from self.execute(order, account))
                 verdict = yield from self.grade(planned, order, sealed, account)
@@ -66,6 +75,7 @@ class Trials:
             source=case.source,
             arm=arm,
             repeat=repeat,
+            on_doubt=on_doubt,
             cached=cached,
             bundle=sealed.bundle if sealed else None,
         )
@@ -78,7 +88,7 @@ class Trials:
         """A bundle of an earlier run. This run's own are found by job id instead, and do not count as cached."""
         stored = self.store.reusable(key, self.run) if key and not self.plan.options.fresh else None
         sealed = Sealed.model_validate_json(stored) if stored else None
-        is_whole = sealed and all(self.store.blobs.path(digest).exists() for digest in sealed.blobs)
+        is_whole = sealed and all(self.store.blobs.has(digest) for digest in sealed.blobs)
         return sealed if is_whole else None
 
     def job(self, kind: str, payload: str, needs: list[str], account: str, lane: str = "") -> Job:
@@ -93,7 +103,14 @@ class Trials:
             case = _without_skill_checks(case)
         checked = Checked() if sealed.faulted else (yield from self._check(case, planned.contract_files, sealed, needs))
         signals = self.plan.options.signals and order.runtime != "script"
-        grading = GradeOrder(bundle=sealed.bundle, case=case, checked=checked, judges=self.plan.judges, signals=signals)
+        grading = GradeOrder(
+            bundle=sealed.bundle,
+            case=case,
+            checked=checked,
+            judges=self.plan.judges,
+            signals=signals,
+            sample=self.sample,
+        )
         return (yield from ask(self.job("grade", grading.model_dump_json(), needs, account), Verdict))
 
     def _check(self, case: Case, contract_files: str | None, sealed: Sealed, needs: list[str]) -> Flow[Checked]:

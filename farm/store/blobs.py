@@ -23,6 +23,14 @@ class FileBlobs:
     def path(self, digest: str) -> Path:
         return self._folder / digest[:2] / digest
 
+    def has(self, digest: str) -> bool:
+        """Asking counts as use: `farm gc` spares what is recent, since a run that is starting may need it."""
+        try:
+            os.utime(self.path(digest))
+        except FileNotFoundError:
+            return False
+        return True
+
     def get(self, digest: str) -> bytes:
         try:
             return verified(digest, self.path(digest).read_bytes())
@@ -32,8 +40,7 @@ class FileBlobs:
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
         path = self.path(digest)
-        if path.exists() and path.stat().st_size == len(data):
-            os.utime(path)  # `farm gc` spares what is recent, since a run that is starting may need it.
+        if self.has(digest) and path.stat().st_size == len(data):
             return digest
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor, unfinished = tempfile.mkstemp(dir=path.parent)

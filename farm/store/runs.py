@@ -11,22 +11,24 @@ from typing import Literal, Self
 
 from farm.errors import InputError
 from farm.records.base import Record
+from farm.records.bundle import Bundle
 from farm.records.run import Gate, Run, Trial
 from farm.settings import farm_home
 from farm.store.blobs import FileBlobs
 from farm.store.database import connect
 
 RunKind = Literal["skills", "lint", "grade", "orchestrate"]
-RunState = Literal["running", "done", "stopped"]
+RunState = Literal["queued", "running", "done", "stopped"]
 _MIGRATIONS = [
     (
-        """CREATE TABLE runs (id TEXT PRIMARY KEY, kind TEXT NOT NULL, label TEXT NOT NULL, started TEXT NOT NULL,
-           state TEXT NOT NULL, gate TEXT, headline TEXT, plan TEXT, cancelled INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, kind TEXT NOT NULL, label TEXT NOT NULL,
+           started TEXT NOT NULL, state TEXT NOT NULL, gate TEXT, headline TEXT, plan TEXT,
+           cancelled INTEGER NOT NULL DEFAULT 0, served INTEGER NOT NULL DEFAULT 0)""",
         "CREATE TABLE results (run TEXT PRIMARY KEY, body TEXT NOT NULL)",
         "CREATE TABLE jobs (run TEXT, id TEXT, result TEXT NOT NULL, PRIMARY KEY (run, id))",
-        """CREATE TABLE trials (run TEXT, path TEXT, "case" TEXT, runtime TEXT, model TEXT, arm TEXT, repeat INTEGER,
-           status TEXT NOT NULL, final INTEGER, tokens INTEGER, cost REAL,
-           PRIMARY KEY (run, path, "case", runtime, model, arm, repeat))""",
+        """CREATE TABLE trials (id INTEGER PRIMARY KEY, run TEXT, path TEXT, "case" TEXT, runtime TEXT, model TEXT,
+           arm TEXT, repeat INTEGER, status TEXT NOT NULL, final INTEGER, proven INTEGER, tokens INTEGER, cost REAL,
+           UNIQUE (run, path, "case", runtime, model, arm, repeat))""",
         # Apart from the index above, which comparisons scan without reading the bodies.
         "CREATE TABLE trial_bodies (trial INTEGER PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE reviews (run TEXT, number INTEGER, passed INTEGER, body TEXT NOT NULL,
@@ -46,6 +48,10 @@ class RunEntry(Record):
     gate: Gate | None
     headline: str | None
     plan: str | None
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def new_run_id() -> str:
@@ -83,8 +89,9 @@ class Store:
                 raise InputError(f"run {run} is still going; `farm cancel {run}` stops it") from None
             self.database.execute(
                 "INSERT INTO runs (id, kind, label, started, state, plan) VALUES (?, ?, ?, ?, 'running', ?) "
-                "ON CONFLICT DO UPDATE SET state = 'running', gate = NULL, cancelled = 0",
-                (run, kind, label, datetime.now(UTC).isoformat(timespec="seconds"), plan),
+                "ON CONFLICT DO UPDATE SET state = 'running', gate = NULL, plan = excluded.plan, "
+                "cancelled = cancelled AND state = 'queued'",
+                (run, kind, label, _now(), plan),
             )
             _held.add(run)
             try:
@@ -93,6 +100,26 @@ class Store:
                 self.database.execute("UPDATE runs SET state = 'stopped' WHERE id = ? AND state = 'running'", (run,))
                 _held.discard(run)
                 self._lock_file(run).unlink(missing_ok=True)
+
+    def enqueue(self, run: str, label: str, plan: str | None) -> None:
+        """A run that the server has accepted and not yet begun."""
+        self.database.execute(
+            "INSERT INTO runs (id, kind, label, started, state, plan, served) "
+            "VALUES (?, 'skills', ?, ?, 'queued', ?, 1) "
+            "ON CONFLICT DO UPDATE SET state = 'queued', gate = NULL, plan = excluded.plan",
+            (run, label, _now(), plan),
+        )
+
+    def delete(self, runs: Iterable[str]) -> None:
+        with self.transaction():
+            for run in runs:
+                bodies = "DELETE FROM trial_bodies WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
+                others = (
+                    f"DELETE FROM {table} WHERE run = ?"
+                    for table in ("trials", "results", "jobs", "reviews", "reusable")
+                )
+                for statement in (bodies, *others, "DELETE FROM runs WHERE id = ?"):
+                    self.database.execute(statement, (run,))
 
     def _lock_file(self, run: str) -> Path:
         (self.home / "locks").mkdir(exist_ok=True)
@@ -124,7 +151,7 @@ class Store:
 
     def entries(self, limit: int = 20, where: str = "1", *values: object) -> list[RunEntry]:
         """Newest first."""
-        query = f"SELECT {_ENTRY} FROM runs WHERE {where} ORDER BY rowid DESC LIMIT ?"
+        query = f"SELECT {_ENTRY} FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
         found = [
             dict(zip(RunEntry.model_fields, row, strict=True)) for row in self.database.execute(query, (*values, limit))
         ]
@@ -136,12 +163,21 @@ class Store:
     def find(self, name: str) -> RunEntry:
         """By id, by the start or the end of one, or `last`."""
         match = "? IN (substr(id, 1, length(?)), substr(id, -length(?)))"
-        found = self.entries(1) if name == "last" else self.entries(2, match, name, name, name)
+        found = (
+            self.entries(1)
+            if name == "last"
+            else self.entries(1, "id = ?", name) or self.entries(2, match, name, name, name)
+        )
         if len(found) > 1:
             raise InputError(f'"{name}" fits several runs; give more of the id')
         if not found:
             raise InputError("no run is stored yet" if name == "last" else f'no run "{name}"; `farm runs` lists them')
         return found[0]
+
+    def previous(self, entry: RunEntry) -> RunEntry | None:
+        """The last finished run of the same thing."""
+        earlier = "kind = ? AND label = ? AND state = 'done' AND number < (SELECT number FROM runs WHERE id = ?)"
+        return next(iter(self.entries(1, earlier, entry.kind, entry.label, entry.run)), None)
 
     def result(self, run: str) -> str | None:
         row = self.database.execute("SELECT body FROM results WHERE run = ?", (run,)).fetchone()
@@ -166,19 +202,40 @@ class Store:
     def save_trial(self, run: str, trial: Trial) -> None:
         """A trial has one row however often it is saved, which is what makes it count once."""
         key = (run, trial.path, trial.case, trial.runtime, trial.model or "", trial.arm, trial.repeat)
-        spent = trial.usage + trial.judge_usage
+        spent = trial.spent
         with self.transaction():
             [(row,)] = self.database.execute(
-                "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11) "
-                "ON CONFLICT DO UPDATE SET (status, final, tokens, cost) = (?8, ?9, ?10, ?11) RETURNING rowid",
-                (*key, trial.status, trial.final, spent.tokens, spent.cost_usd),
+                "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?8, ?9, ?10, ?11, ?12) "
+                "ON CONFLICT DO UPDATE "
+                "SET (status, final, proven, tokens, cost) = (?8, ?9, ?10, ?11, ?12) RETURNING id",
+                (*key, trial.status, trial.final, trial.proven, spent.tokens, spent.cost_usd),
             ).fetchall()
             self.database.execute("REPLACE INTO trial_bodies VALUES (?, ?)", (row, trial.model_dump_json()))
 
     def trials(self, run: str) -> list[Trial]:
-        query = """SELECT body FROM trials JOIN trial_bodies ON trial = trials.rowid WHERE run = ?
+        query = """SELECT body FROM trials JOIN trial_bodies ON trial = id WHERE run = ?
                    ORDER BY path, "case", runtime, model, arm != 'head', arm, repeat"""
         return [Trial.model_validate_json(body) for (body,) in self.database.execute(query, (run,))]
+
+    def bundle_of(self, trial: Trial) -> Bundle | None:
+        """None where the trial never ran, or ran on a server."""
+        if not trial.bundle or not self.blobs.path(trial.bundle).exists():
+            return None
+        return Bundle.model_validate_json(self.blobs.get(trial.bundle))
+
+    def progress(self, run: str) -> dict[str, int]:
+        query = "SELECT status, count(*) FROM trials WHERE run = ? AND arm = 'head' GROUP BY 1"
+        return dict(self.database.execute(query, (run,)))
+
+    def totals(self) -> tuple[dict[str, int], dict[str, int], tuple[float, float]]:
+        """Runs by state, trials by status, and the tokens and money spent."""
+        runs = dict(self.database.execute("SELECT state, count(*) FROM runs GROUP BY 1"))
+        trials = dict(self.database.execute("SELECT status, count(*) FROM trials GROUP BY 1"))
+        return runs, trials, self.database.execute("SELECT total(tokens), total(cost) FROM trials").fetchone()
+
+    def blobs_named_by_jobs(self, run: str) -> list[str]:
+        query = "SELECT value FROM jobs, json_each(jobs.result, '$.blobs') WHERE run = ?"
+        return [digest for (digest,) in self.database.execute(query, (run,))]
 
     def typical_spending(self) -> dict[tuple[str, ...], tuple[float, float | None]]:
         """Mean tokens and cost of a trial, by path, case, runtime and model."""

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-_VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+))")
+_VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+|[@*]))")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_LOOP_ROUNDS, _MAX_COMMANDS = 6, 500
+_SHELL = re.compile(r"(.*/)?(ba|z|da)?sh")
+_LOOP_ROUNDS, _MAX_COMMANDS, _MAX_DEPTH = 6, 500, 4
 _per_thread = threading.local()
 
 
@@ -38,15 +39,30 @@ class _Scope:
     variables: dict[str, str]
     exported: dict[str, str] = field(default_factory=dict)
     producers: dict[str, list[Command]] = field(default_factory=dict)
+    functions: dict[str, Node] = field(default_factory=dict)
+    arguments: list[str] = field(default_factory=list)
     nested: bool = False
+    depth: int = 0
 
     def inner(self) -> "_Scope":
         return replace(self, variables=dict(self.variables), exported=dict(self.exported), nested=True)
 
+    def called_by(self, command: Command, arguments: list[str]) -> "_Scope":
+        positional = {str(number): word for number, word in enumerate(arguments, 1)} | {"*": " ".join(arguments)}
+        variables = self.variables | positional
+        return replace(
+            self, variables=variables, exported=command.env, arguments=arguments, nested=True, depth=self.depth + 1
+        )
 
-def parse_shell(line: str, cwd: str = "/", variables: dict[str, str] | None = None) -> tuple[list[Command], str]:
-    """The commands, and the working folder in which the line ends."""
-    reader, scope = _Reader(), _Scope(cwd, dict(variables or {}))
+
+def parse_shell(
+    line: str, cwd: str = "/", variables: dict[str, str] | None = None, scripts: dict[str, str] | None = None
+) -> tuple[list[Command], str]:
+    """The commands, and the working folder in which the line ends.
+
+    A call of a function, or of one of `scripts` (text by path), is replaced by the commands inside it.
+    """
+    reader, scope = _Reader(dict(scripts or {})), _Scope(cwd, dict(variables or {}))
     with suppress(RecursionError):  # What was read of an absurdly nested line still stands.
         reader.read(line, scope)
     return reader.commands, scope.cwd
@@ -57,7 +73,8 @@ def _text(node: Node | None) -> str:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, scripts: dict[str, str]) -> None:
+        self._scripts = scripts
         self.commands: list[Command] = []
         self._operator = ""
 
@@ -75,6 +92,7 @@ class _Reader:
             "variable_assignment": self._assign,
             "declaration_command": self._declare,
             "for_statement": self._loop,
+            "function_definition": self._define,
         }
         if node.type in handlers:
             handlers[node.type](node, scope)
@@ -108,6 +126,7 @@ class _Reader:
             sources += self.commands[start:]
             self._operator = operator
         text = re.sub(r'\\(["\\])', r"\1", text[1:-1]) if node.type == "string" else re.sub(r"\\(.)", r"\1", text)
+        text = "$HOME" + text[1:] if text.startswith("~/") else text
         known = scope.variables | {"PWD": scope.cwd} if "$" in text else {}
         sources += [c for match in _VARIABLE.finditer(text) for c in scope.producers.get(match[1] or match[2], [])]
         return _VARIABLE.sub(lambda match: known.get(match[1] or match[2], match[0])[:4096], text)
@@ -134,6 +153,9 @@ class _Reader:
             if node.children[0].type == "export":
                 scope.exported[name] = scope.variables.get(name, "")
 
+    def _define(self, node: Node, scope: _Scope) -> None:
+        scope.functions[_text(node.child_by_field_name("name"))] = node.children[-1]
+
     def _loop(self, node: Node, scope: _Scope) -> None:
         values = [self._word(value, scope, []) for value in node.children_by_field_name("value")]
         for value in values[:_LOOP_ROUNDS] or ["*"]:
@@ -147,24 +169,39 @@ class _Reader:
             if child.type == "variable_assignment":
                 command.env.update([self._assignment(child, scope)])
             elif child.type not in (*_REDIRECTS, "comment"):
-                command.words.append(self._word(child, scope, command.fed_by))
+                passes_all = _text(child).strip('"') == "$@"
+                command.words += scope.arguments if passes_all else [self._word(child, scope, command.fed_by)]
                 command.typed += (_text(child),)
         command.joined_by, self._operator = self._operator, ""
+        start = len(self.commands)
+        if scope.depth < _MAX_DEPTH and self._enter(command, scope):
+            return self._redirect([c for c in node.children if c.type in _REDIRECTS], self.commands[start:], scope)
         match command.words:
-            case [shell, flag, script, *_] if re.fullmatch(r"(.*/)?(ba|z|da)?sh", shell) and flag in (
-                "-c",
-                "-lc",
-                "-ec",
-            ):
-                inner, self._operator = scope.inner(), command.joined_by
-                inner.exported = command.env
-                return self.read(script, inner)
+            case ["find", *rest] if "-exec" in rest:
+                command.words = [word for word in rest[rest.index("-exec") + 1 :] if word not in (";", "+")]
             case ["cd" | "pushd", folder, *_]:
                 scope.cwd = posixpath.normpath(posixpath.join(scope.cwd, folder))
             case ["source" | ".", script, *_]:
                 scope.exported[posixpath.basename(script)] = script
         self.commands.append(command)
         return self._redirect([child for child in node.children if child.type in _REDIRECTS], [command], scope)
+
+    def _enter(self, command: Command, scope: _Scope) -> bool:
+        """Read the commands inside a function, `sh -c` or a known script in place of the call."""
+        words, self._operator = command.words, command.joined_by
+        by_shell = len(words) > 1 and _SHELL.fullmatch(words[0])
+        called = words[1:] if by_shell else words
+        script = self._scripts.get(posixpath.normpath(posixpath.join(scope.cwd, called[0]))) if called else None
+        if words and words[0] in scope.functions:
+            self._visit(scope.functions[words[0]], scope.called_by(command, words[1:]))
+        elif by_shell and called[0] in ("-c", "-lc", "-ec") and called[1:]:
+            self.read(called[1], scope.called_by(command, called[3:]))
+        elif script is not None and (by_shell or ("/" in words[0] and not re.match(r"#!(?!.*sh\b)", script))):
+            self.read(script, scope.called_by(command, called[1:]))
+        else:
+            self._operator = ""
+            return False
+        return True
 
     def _redirected(self, node: Node, scope: _Scope) -> None:
         start, body = len(self.commands), node.child_by_field_name("body")
@@ -189,6 +226,9 @@ class _Reader:
             targets[-1].heredoc = _text(body)
             self._redirect([child for child in node.children if child.type in _REDIRECTS], targets, scope)
             rest = [child for child in node.children if child.type not in _REDIRECTS and child != body]
+            if targets[-1].words[:1] == ["cat"] and not targets[-1].appends:
+                written = (posixpath.normpath(posixpath.join(scope.cwd, path)) for path in targets[-1].outputs)
+                self._scripts |= dict.fromkeys(written, targets[-1].heredoc)
             self._children(rest, scope)
 
     def _file_redirect(self, node: Node, targets: list[Command], scope: _Scope) -> None:

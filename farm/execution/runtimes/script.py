@@ -13,4 +13,4 @@ def run_script(stage: Stage) -> None:
         log.open_calls.clear()
         call.text, call.exit_code, call.answered = outcome.output, outcome.exit_code, True
         stage.recorder.checkpoint()
-    log.say("agent", log.transcript.calls[-1].text)
+    log.say("agent", log.transcript.steps[-1].text if stage.order.run else "")

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
@@ -112,6 +113,10 @@ class Action:
     def asks_for_help(self) -> bool:
         return bool(self.flags & {"-h", "--help", "--version"}) or self.args == ["help"]
 
+    def starts(self, program: str) -> bool:
+        """Whether it is the agent's own code, and runs this program as a process."""
+        return program in self.code and bool(re.search(r"subprocess|os\.system|runpy|child_process", self.code))
+
     def path(self, word: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, word))
 
@@ -133,6 +138,21 @@ def describe(command: Command) -> Action:
     if command.appends or (action.program == "tee" and "-a" in action.flags):
         action.reads |= action.writes
     return action
+
+
+def resolve_module(action: Action, files: Container[str]) -> None:
+    """`python -m a.b` runs a script too, if that is one of `files`."""
+    if action.script or action.code or not action.launcher:
+        return
+    for top in (".", *action.env.get("PYTHONPATH", "").split(":")):
+        base = action.path(posixpath.join(top, action.program.replace(".", "/")))
+        if script := next((path for path in (f"{base}.py", f"{base}/__main__.py") if path in files), None):
+            action.script, action.program, action.launcher = (
+                script,
+                posixpath.basename(script),
+                (*action.launcher, "-m"),
+            )
+            return
 
 
 def _without_wrappers(words: list[str], action: Action) -> list[str]:

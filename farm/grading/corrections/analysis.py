@@ -99,7 +99,8 @@ def story_of_bundle(files: BundleFiles, *, edits_are_the_task: bool) -> Story:
         WORKSPACE,
         bundle.checkpoints,
         inputs={f"{WORKSPACE}/{path}": _text(file.data) for path, file in files.fixtures.items() if path[-1] != "/"},
-        variables=layout.variables(order.skill),
+        variables=layout.variables(order.skill) | {"HOME": "/home/agent"},
+        read=files.version,
         aliases={f"{WORKSPACE}/{layout.listed(p)}": f"{WORKSPACE}/{layout.real(p)}" for p in in_play if p.plugin},
         edits_are_the_task=edits_are_the_task,
     )

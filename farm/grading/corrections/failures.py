@@ -68,10 +68,48 @@ def closest_form(manual: Manual, action: Action) -> Action | None:
 def find_failures(story: Story) -> list[Failure]:
     found = []
     for action in story.actions:
+        action.failed |= _did_nothing(story, action)
         manual = (owner(story, action) or _crashed_inside(story, action)) if action.failed else None
         if manual and _is_attempt(story, manual, action, retry := _retry(story, manual, action)):
             found.append(Failure(action, manual, _cause(story, manual, action), retry))
     return found
+
+
+def _did_nothing(story: Story, action: Action) -> bool:
+    """A script may fail in any language and exit 0. What shows it is that its file had to be written later."""
+    if not action.script or story.checkpoints is None or action.asks_for_help or not owner(story, action):
+        return False
+    parts = list(story.pipeline_from(action))
+    in_step = [
+        other for other in story.actions[max(action.index - 20, 0) : action.index + 20] if other.step == action.step
+    ]
+    if any(_filled(story, other) for other in in_step) or {"--dry-run", "--check"} & action.flags:
+        return False
+    targets = {path for part in parts for path in part.named_outputs}
+    for later in story.between(action)[:_LOOK_AHEAD]:
+        filled = _filled(story, later) - story.inputs.keys()
+        if (
+            later.script == action.script
+            and later.values == action.values
+            and later.named_outputs == action.named_outputs
+        ):
+            if filled:
+                return True
+        elif not owner(story, later) and any(path in targets or _is_written_by(story, action, path) for path in filled):
+            return not (later.reads & later.writes)
+    return False
+
+
+def _filled(story: Story, action: Action) -> set[str]:
+    changes = ((path, story.changes.get((action, path))) for path in action.writes)
+    return {path for path, change in changes if change and change.after and change.after.size}
+
+
+def _is_written_by(story: Story, action: Action, path: str) -> bool:
+    name = re.escape(posixpath.basename(path))
+    return bool(
+        re.search(rf"""> *["']?{name}|{name}["']\s*,\s*["']w|{name}["']\)\.write""", story.source_of(action) or "")
+    )
 
 
 def _crashed_inside(story: Story, action: Action) -> Manual | None:
@@ -90,9 +128,10 @@ def _is_attempt(story: Story, manual: Manual, action: Action, retry: Action | No
         return True
     if action.kind is Kind.FILTER and symptoms.error_lines(output):
         return True
-    nothing_else_changed = retry and not any(other.writes for other in story.between(action, retry))
-    if retry and nothing_else_changed and retry.flags != action.flags and not vocabulary.CHECKER.search(action.program):
-        return bool(output.strip()) and retry.values == action.values
+    only_flags_differ = retry and retry.flags != action.flags and retry.values == action.values
+    is_cured_by_flags = only_flags_differ and not any(other.writes for other in story.between(action, retry))
+    if is_cured_by_flags and output.strip() and not vocabulary.CHECKER.search(action.program):
+        return True
     # pytest or git failing on the user's files is their job. The skill answers only for the command being usable.
     documented_paths = {posixpath.basename(path) for form in forms for path in (*form.values, *form.named_outputs)}
     lost = any(posixpath.basename(path) in documented_paths for path in symptoms.missing_files(output))
@@ -135,11 +174,15 @@ def _blame_for_missing(story: Story, manual: Manual, action: Action, path: str) 
         return None
     if any(posixpath.basename(known) == name for known in story.inputs):
         return "agent"  # It is there, in another folder.
+    later = [other for other in story.between(action)[:_LOOK_AHEAD] if path in other.writes]
+    if path in action.reads and later and is_authoring(story, later[0]) and vocabulary.names(story.prompt, name):
+        return "agent"  # The task is to write it, and the agent had not yet.
     if vocabulary.names(manual.text, name) or vocabulary.names(
         manual.text, posixpath.basename(posixpath.dirname(path)) + "/"
     ):
         return None
-    if not vocabulary.names(story.prompt, name):
+    by_redirection = path in action.named_outputs and not any(name in arg for arg in action.args)
+    if by_redirection or not vocabulary.names(story.prompt, name):
         return "agent"
     return "eval" if story.checkpoints is not None and posixpath.dirname(path) == story.cwd else None
 
@@ -150,6 +193,11 @@ def _strays_from(manual: Manual, action: Action) -> bool:
     complaint = symptoms.headline(action.output)
     invented = [flag for flag in action.flags if not vocabulary.names(manual.text, flag)]
     if any(vocabulary.names(complaint, flag) for flag in invented):
+        return True
+    variables = set(re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", complaint)) - action.env.keys()
+    if any(vocabulary.names(manual.text, name) for name in variables) or any(
+        re.fullmatch(r"\$[a-z]\w*", a) for a in action.args
+    ):
         return True
     if not forms:
         return bool(symptoms.MISUSE.search(symptoms.ends_of(action.output)))
@@ -172,6 +220,8 @@ def _retry(story: Story, manual: Manual, failed: Action) -> Action | None:
 
 
 def _is_same_job(story: Story, manual: Manual, failed: Action, later: Action) -> bool:
+    if later.starts(failed.program):
+        return True
     if failed.code and not failed.script:
         return later.code == failed.code or (bool(later.code) and manual.folder in later.code + later.cwd)
     if failed.script and failed.script in map(failed.path, symptoms.missing_files(failed.output)):

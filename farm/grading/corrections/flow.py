@@ -98,15 +98,9 @@ class Flow:
         return source is None or bool(_LISTS_FOLDERS.search(source)) or (is_data and folder in source)
 
     def _is_as_shipped(self, action: Action, path: str) -> bool:
-        """The last writer of a step put a skill's file back to what it was."""
-        changes = (
-            [(writer, change) for (writer, written), change in self._story.changes.items() if written == path]
-            if self._story.holder(path)
-            else []
-        )
-        if not changes or (action, path) not in self._story.changes:
+        """This action undid an earlier one's change to a skill's file."""
+        if not self.files.get(path) or action.kind is Kind.RUN or not self._story.holder(path):
             return False
-        is_last = not any(writer.step == action.step and writer.index > action.index for writer, _ in changes)
-        return (
-            is_last and action.kind is not Kind.RUN and self._story.changes[action, path].after == changes[0][1].before
-        )
+        history = [(writer, change) for (writer, written), change in self._story.changes.items() if written == path]
+        last_of_step = [(writer, change) for writer, change in history if writer.step == action.step][-1:]
+        return any(writer is action and change.after == history[0][1].before for writer, change in last_of_step)

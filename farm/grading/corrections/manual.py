@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from farm.grading.corrections import vocabulary
-from farm.grading.corrections.actions import Action, Kind, describe
+from farm.grading.corrections.actions import Action, Kind, describe, resolve_module
 from farm.grading.corrections.packages import installed_by, package_names
 from farm.transcripts.shell import parse_shell
 
@@ -68,6 +68,7 @@ class Manual:
             forms += [describe(command) for command in parse_shell(line, self.folder, variables)[0]]
         for index, form in enumerate(forms):
             form.index = index
+            resolve_module(form, self.files or ())
         return forms
 
     @cached_property
@@ -109,7 +110,7 @@ class Manual:
 
     def asks_to_write(self, path: str) -> bool:
         name = posixpath.basename(path)
-        return self.says(name, vocabulary.PREPARE) or self.says(name, vocabulary.CHANGE)
+        return any(self.says(name, words) for words in (vocabulary.PREPARE, vocabulary.CHANGE, vocabulary.BLANK))
 
     @cached_property
     def allows_own_way(self) -> bool:
@@ -144,7 +145,7 @@ def names_file(source: str, path: str) -> bool:
         rf"(import|from|require)\b.*\b{re.escape(stem)}\b", source
     )
     by_stem = "." not in stem and re.search(rf"""["']{re.escape(stem)}["']""", source)  # The suffix may be added later.
-    return bool(imported or by_stem or re.search(rf"(?<![\w-]){re.escape(name)}", source))
+    return bool(imported or by_stem or re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", source))
 
 
 def _snippets(text: str) -> list[tuple[int, str, str]]:

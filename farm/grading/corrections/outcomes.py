@@ -49,6 +49,8 @@ def _fails_with_exit_zero(action: Action, together: list[Action], errors: list[s
     name = re.escape(posixpath.basename(action.script))
     if re.search(rf'{name}", line \d+|{name}: (line )?\d+: ', action.output) and "BrokenPipe" not in action.output:
         return not any(other.script == action.script and other.exit_code for other in together)
+    if any(re.match(r"(curl|wget|ssh|nc|psql): ", line) and symptoms.OUTAGE.search(line) for line in errors):
+        return True
     alone = all(other is action or other.kind is Kind.IDLE or other.fed_by for other in together)
     lines = action.output.strip().split("\n")
     return alone and len(lines) <= 3 and bool(re.match(r"(?i)(error|fatal|usage)\b", lines[0]))

@@ -9,6 +9,7 @@ from farm.grading.corrections.failures import closest_form, owner
 from farm.grading.corrections.manual import ANY, Manual, names_file
 from farm.grading.corrections.packages import is_install
 from farm.grading.corrections.story import Story
+from farm.transcripts import symptoms
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _COMPUTING_FILTERS = {"awk", "jq", "sort", "bc", "wc", "uniq", "expr"}
@@ -35,6 +36,8 @@ def is_own_work(story: Story, action: Action) -> bool:
         return False
     if action.program in ("mkdir", "rm", "rmdir", "chmod") or any(story.holder(path) for path in action.writes):
         return False
+    if any(action.starts(form.program) for manual in story.manuals for form in manual.forms if form.script):
+        return False
     computes = bool(action.code or action.script) or action.program in _COMPUTING_FILTERS
     return computes or (bool(action.writes) and action.kind is not Kind.IDLE)
 
@@ -58,7 +61,7 @@ def is_owed(story: Story, manual: Manual | None, step: Action, path: str) -> boo
     """Whether `step` would have written this file, had it worked."""
     if any(path in part.writes for part in story.pipeline_from(step)):
         return True
-    if path in story.inputs:
+    if path in story.inputs or (path in map(step.path, symptoms.missing_files(step.output)) and path in step.reads):
         return False
     form = closest_form(manual, step) if manual else None
     documented = [p for p in (*form.named_outputs, *form.values) if ANY not in p] if form else []

@@ -1,15 +1,15 @@
 """A trial as one list of actions, beside the skills that were in play."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from farm.grading.corrections.actions import Action, Kind, describe
+from farm.grading.corrections.actions import Action, Kind, describe, resolve_module
 from farm.grading.corrections.manual import Manual, names_file
 from farm.grading.corrections.outcomes import settle
-from farm.records.bundle import Change, Checkpoint
+from farm.records.bundle import Change, Checkpoint, Entry
 from farm.records.transcript import Step, Transcript
 from farm.transcripts import symptoms, tools
 from farm.transcripts.shell import parse_shell
@@ -25,6 +25,7 @@ class Story:
     variables: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)  # Linked folders, and where they lead.
     edits_are_the_task: bool = False
+    read: Callable[[Entry | None], bytes | None] = lambda entry: None  # A version that a checkpoint kept.
     actions: list[Action] = field(default_factory=list)
     changes: dict[tuple[Action, str], Change] = field(default_factory=dict)  # What checkpoints confirm.
     _authored: dict[str, str] = field(default_factory=dict)
@@ -43,6 +44,7 @@ class Story:
                 for action in by_step[number]:
                     action.refused = bool(point and point.refused)
                     self._append(action, number)
+                self._note_scripts(point)
         for point in self.checkpoints or ():
             self._attribute(point, [action for step in point.steps for action in by_step.get(step, [])])
 
@@ -89,8 +91,16 @@ class Story:
                 reached.add(later)
                 yield later
 
-    def _real(self, path: str) -> str:
-        link = next((link for link in self.aliases if path == link or path.startswith(f"{link}/")), None)
+    def _note_scripts(self, point: Checkpoint | None) -> None:
+        """The agent's own scripts as they really are now, however they were written."""
+        for change in point.changes if point else ():
+            path = f"{self.cwd}/{change.path}"
+            is_script = path in self._authored or path.endswith((".sh", ".py", ".js"))
+            if is_script and not self.holder(path) and not self.original_of(path) and (data := self.read(change.after)):
+                self._authored[path] = data.decode(errors="replace")
+
+    def _real(self, path: str, *, itself: bool = True) -> str:
+        link = next((link for link in self.aliases if (itself and path == link) or path.startswith(f"{link}/")), None)
         return self.aliases[link] + path[len(link) :] if link else path
 
     def _actions_of(self, step: Step, cwd: str, exits: Sequence[tuple[str, int]]) -> tuple[list[Action], str]:
@@ -102,9 +112,19 @@ class Story:
             reads = {posixpath.normpath(posixpath.join(cwd, path))} if path else set()
             return [Action(Kind.FILTER if path else Kind.IDLE, step.tool, reads=reads, output=step.text)], cwd
         folder = next((step.arguments[key] for key in ("workdir", "dir_path", "cwd") if step.arguments.get(key)), ".")
-        commands, ended_in = parse_shell(line, posixpath.normpath(posixpath.join(cwd, str(folder))), self.variables)
+        own = {
+            path: text
+            for path, text in self._authored.items()
+            if not self.holder(path) and f"{posixpath.basename(path)}: Permission denied" not in step.text
+        }
+        commands, ended_in = parse_shell(
+            line, posixpath.normpath(posixpath.join(cwd, str(folder))), self.variables, own
+        )
         described = {command: describe(command) for command in commands}
         for command, action in described.items():
+            for manual in self.manuals:
+                action.cwd = self._real(action.cwd)
+                resolve_module(action, manual.files or ())
             action.output, action.fed_by = (
                 step.text,
                 [described[source] for source in command.fed_by if source in described],
@@ -118,7 +138,7 @@ class Story:
         action.index, action.step = len(self.actions), step
         action.script = action.script and self._real(action.script)
         for paths in (action.reads, action.writes, action.named_outputs):
-            moved = {self._real(path) for path in paths}
+            moved = {self._real(path, itself=action.program not in ("rm", "ln")) for path in paths}
             paths.clear()
             paths |= moved
         if action.kind is Kind.FILTER and action.program == "tee" and action.fed_by and action.fed_by[0].content:
@@ -129,6 +149,8 @@ class Story:
             self._authored[path] = (self._authored.get(path, "") + "\n") * (path in action.reads) + action.content
         if action.program in ("cp", "rsync", "cat", "sed") and not action.failed:
             self._note_copy(action)
+        if action.program == "ln" and len(action.reads) == len(action.writes) == 1 and self.holder(min(action.reads)):
+            self.aliases[min(action.writes)] = min(action.reads)
         self.actions.append(action)
 
     def _note_copy(self, action: Action) -> None:

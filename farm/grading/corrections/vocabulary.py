@@ -11,13 +11,15 @@ def _any(words: str, stems: str) -> re.Pattern[str]:
 CHANGE = _any(
     "edit|modify|update|fix|change|patch|repair|rewrite|refactor|improve|correct|extend|rename|add|remove|replace",
     "수정|고쳐|고치|편집|바꿔|변경|추가|修改|编辑|修复|更新|修正|編集|直して|corrig|modifi(?:ez|que|ca)|arregl|edita|"
-    "bearbeit|änder|korrigier|behebe|исправ|измени|отредактир",
+    "remplac|reemplaz|substitu|bearbeit|änder|korrigier|behebe|ersetz|исправ|измени|замени|отредактир|替换|置き換|書き換",
 )
 PREPARE = _any(
     "create|write|make|prepare|fill in|fill out|set|append|save|put|copy|author|draft|record|first|beforehand",
     "먼저|미리|작성하|작성한|만드세요|만들어|만든 |설정하|先|创建|填写|编写|作成して|記入|まず|primero|crea |cree |d'abord|"
     "créez|zuerst|erstelle |erstellen sie|primeiro|crie |сначала|создай|заполни",
 )
+# A value that is plainly there to be filled in.
+BLANK = re.compile(r"(?i:change.?me|replace.?me|fill.?(?:me|in))|\bYOUR_[A-Z]|\bTODO\b|\bXXX")
 USE = _any(
     "use|using|with|via|run|follow|invoke|through",
     "사용|써서|이용|실행|스킬로|使用|运行|使って|実行|usa|utilis|verwend|nutz|использ",

@@ -35,7 +35,7 @@ def _was_changed(story: Story, failure: Failure, retry: Action) -> bool:
     new_variables = [name for name, value in retry.env.items() if failed.env.get(name) != value and not installed]
     if any(not _documents_variable(manual, name, failed) for name in new_variables):
         return True
-    if form is None or _is_fallback(manual, form, retry):
+    if form is None or retry.starts(failed.program) or _is_fallback(manual, form, retry):
         return False
     if retry.program != failed.program or (retry.script != failed.script and failed.script == form.script):
         return True

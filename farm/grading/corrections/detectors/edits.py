@@ -33,6 +33,8 @@ def _is_agents_hand(story: Story, manual: Manual, action: Action, path: str) -> 
     """As opposed to the skill's own scripts, its documented commands, and package managers."""
     if is_install(action) or any(form.writes and _same_names(form, action) for form in manual.forms_of(action)):
         return False
+    if not names_file(action.code, path) and any(action.starts(form.program) for form in manual.forms if form.script):
+        return False
     sources = [action, *action.fed_by]
     if not any(source.script and owner(story, source) for source in sources):
         return True
@@ -70,7 +72,20 @@ def _is_put_back(story: Story, action: Action, path: str) -> bool:
     """Changed, used and restored within one step."""
     rest = [later for later in story.between(action)[:50] if later.step == action.step and not action.failed]
     use = next((later for later in rest if later.script and story.may_read(later, path)), None)
-    return use is not None and any(path in later.writes for later in rest if later.index > use.index)
+    if use is None:
+        return False
+    # Or by something that the commands do not show, such as a trap: a substitution that matched leaves other bytes.
+    is_cure = any(earlier.failed and earlier.script == use.script for earlier in story.actions[: action.index])
+    return any(path in later.writes for later in rest if later.index > use.index) or (
+        is_cure and not use.failed and _follows_failure(story, action, use)
+    )
+
+
+def _follows_failure(story: Story, action: Action, use: Action) -> bool:
+    """The same command failed last time, and nothing but this has changed since."""
+    last = next(earlier for earlier in reversed(story.actions[: action.index]) if earlier.script == use.script)
+    edited = any(change.before != change.after and story.holder(path) for (_, path), change in story.changes.items())
+    return last.failed and last.args == use.args and not edited
 
 
 def _cures(story: Story, action: Action, path: str) -> bool:

@@ -71,13 +71,15 @@ def _from_nothing(story: Story, action: Action) -> bool:
         text = stand_ins.typed_text(action)
         return not stand_ins.admits_failure(text) and not _copies_real_result(story, action, text)
     text = " ".join(f"{part.program} {part.code}" for part in stand_ins.chain(action))
-    real_inputs = {path for path in stand_ins.inputs_of(story, action) if not _was_typed(story, path)}
+    real_inputs = {path for path in stand_ins.inputs_of(story, action) if not _is_made_up(story, path, action)}
     return ("random" in text or not real_inputs) and not _REACHES_OUT.search(text)
 
 
-def _was_typed(story: Story, path: str) -> bool:
-    writers = [action for action in story.actions if path in action.writes]
-    return path not in story.inputs and all(map(stand_ins.is_typed, writers))
+def _is_made_up(story: Story, path: str, reader: Action) -> bool:
+    writers = [action for action in story.actions[: reader.index] if path in action.writes and not action.failed]
+    return path not in story.inputs and all(
+        stand_ins.is_own_work(story, w) and _from_nothing(story, w) for w in writers[-1:]
+    )
 
 
 def _copies_real_result(story: Story, action: Action, text: str) -> bool:

@@ -29,7 +29,7 @@ def find_installs(story: Story, failures: list[Failure]) -> Iterator[Finding]:
 
 def _supplied(story: Story, failures: list[Failure], action: Action) -> Iterator[tuple[set[str], Failure | None]]:
     """The names of each thing that the action made available, with the failure that it cured."""
-    packages = [package_names(name) for name in installed_by(action) if not _was_there(action, name)]
+    packages = [package_names(name) for name in installed_by(action) if not _was_there(story, action, name)]
     if any(name.endswith((".txt", ".toml")) and story.holder(action.path(name)) for name in action.values):
         return
     for failure in failures:
@@ -47,9 +47,16 @@ def _supplied(story: Story, failures: list[Failure], action: Action) -> Iterator
     yield from ((package, None) for package in packages)
 
 
-def _was_there(action: Action, name: str) -> bool:
+def _was_there(story: Story, action: Action, name: str) -> bool:
+    """On someone else's machine, a quiet install that no failure called for may well have done nothing."""
     wanted = re.escape(name)
-    return bool(re.search(rf"(?i)already satisfied: {wanted}\b|{wanted} is already the newest", action.output))
+    if re.search(rf"(?i)already satisfied: {wanted}\b|{wanted} is already the newest", action.output):
+        return True
+    missed = {
+        tool.lower() for a in story.actions[: action.index] if a.failed for tool in symptoms.missing_tools(a.output)
+    }
+    says_so = re.search(rf"(?im)(installed|setting up|^ \+) .*{wanted}|^added \d+ package", action.output)
+    return story.checkpoints is None and not says_so and not missed & package_names(name)
 
 
 def _calls_for(story: Story, manual: Manual, spellings: set[str]) -> bool:

@@ -36,6 +36,8 @@ def find_added_steps(story: Story, failures: list[Failure], found: list[Finding]
 def _changes_something(story: Story, action: Action) -> bool:
     if action.failed or action.asks_for_help or action.kind in (Kind.IDLE, Kind.PROBE):
         return False
+    if action.content.startswith("#!") or (action.writes and all(path.endswith(".sh") for path in action.writes)):
+        return False  # Writing a helper does nothing yet; what it runs is seen when it is called.
     return bool(action.writes or action.background) or (action.kind is Kind.RUN and not action.code)
 
 

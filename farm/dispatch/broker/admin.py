@@ -1,4 +1,4 @@
-"""What a dispatcher that died has left in Redis."""
+"""Looks at a farm from outside any run, and clears up after dispatchers that died."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,10 @@ import redis
 
 from farm.dispatch.broker.connection import connect, without_password
 from farm.dispatch.broker.keys import POOLS, Keys, done_list
+from farm.dispatch.broker.presence import live_workers
 from farm.dispatch.broker.worker import DAY_S
 from farm.errors import NoVerdictError
+from farm.records.base import Record
 
 
 @contextmanager
@@ -37,3 +39,24 @@ def expire_leftovers(url: str, after_s: int) -> None:
         for pattern in (done_list("*"), *(Keys(pool).result("*") for pool in POOLS)):
             for name in client.scan_iter(pattern, count=1000):
                 client.expire(name, after_s, nx=True)
+
+
+class PoolState(Record):
+    pool: str
+    workers: int
+    slots: int
+    busy: int
+    queued: int
+
+
+def pool_states(url: str) -> list[PoolState]:
+    found = []
+    with reaching(url) as client:
+        for keys in map(Keys, POOLS):
+            workers = live_workers(client, keys)
+            held, busy = (sum(1 for _ in client.scan_iter(name("*"), count=1000)) for name in (keys.job, keys.lease))
+            slots = sum(worker.slots for worker in workers)
+            found.append(
+                PoolState(pool=keys.pool, workers=len(workers), slots=slots, busy=busy, queued=max(held - busy, 0))
+            )
+    return found

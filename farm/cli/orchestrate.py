@@ -1,0 +1,74 @@
+"""The command that gets work done."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli import common
+from farm.cli.common import AsJson, Broker, Budget, Config, Image, Jobs, Model, Runtime, Sandbox, option
+from farm.cli.transcripts import RubricName, Threshold
+from farm.errors import InputError
+from farm.text import one_line
+
+
+def orchestrate(
+    task: Annotated[str, typer.Argument(help="What to get done.", metavar="[TASK]", show_default=False)] = "",
+    rubric: RubricName = "arena",
+    threshold: Threshold = 80,
+    workspace: Annotated[Path | None, option("Parts work on copies of this folder.", metavar="DIR")] = None,
+    output: Annotated[Path | None, option("Default: under $FARM_HOME.", metavar="DIR")] = None,
+    plan: Annotated[Path | None, option("A plan from --dry-run, perhaps edited.", metavar="FILE")] = None,
+    dry_run: Annotated[bool, option("Only print the plan.", "--dry-run")] = False,
+    rounds: Annotated[int, option("Attempts per part. Default: 3.", min=1, metavar="N")] = 3,
+    resume: Annotated[str | None, option("Go on with a run; accepted parts are not repeated.", metavar="RUN")] = None,
+    runtime: Runtime = None,
+    model: Model = None,
+    sandbox: Sandbox = None,
+    image: Image = None,
+    jobs: Jobs = None,
+    budget: Budget = None,
+    broker: Broker = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Split a large task, fan it out, grade the parts, and retry what fails."""
+    from farm.grading.rubrics.loading import load_rubric
+    from farm.inputs import parse_json, read_text, validate
+    from farm.orchestration import run as orchestration
+    from farm.records.parts import Parts
+    from farm.records.review import Scoring
+    from farm.records.run import EXIT_CODES
+    from farm.reports.orchestration import show_report
+    from farm.store.runs import Store
+
+    if not (task.strip() or plan or resume):
+        raise InputError("give a task, or --plan FILE, or --resume RUN")
+    settings = common.settings_from(
+        config, budget, runtime=runtime, model=model, sandbox=sandbox, image=image, jobs=jobs, broker=broker
+    )
+    parts = validate(Parts, parse_json(read_text(plan, str(plan)), str(plan)), str(plan)) if plan else None
+    scoring = Scoring(rubric=load_rubric(rubric), threshold=threshold, judges=settings.judges)
+    with Store() as store:
+        if resume:
+            run, commission = orchestration.stored_commission(resume, store)
+            if scoring.judges:  # So that another judge can take over from a dead one.
+                commission = commission.model_copy(
+                    update={"scoring": commission.scoring.model_copy(update={"judges": scoring.judges})}
+                )
+        else:
+            run, commission = orchestration.commission_for(
+                task or str(plan), parts, workspace, output, scoring, rounds, settings, store
+            )
+        if dry_run:
+            return common.print_json(
+                orchestration.plan_only(run, commission, settings, store).model_dump_json(indent=2)
+            )
+        if not commission.scoring.judges:
+            raise InputError("no part can be accepted without a judge; name one under [judge] chain in farm.toml")
+        typer.echo(f"Run {run}.", err=True)
+        report = orchestration.orchestrate(
+            run, commission, settings, store, lambda part: typer.echo(f"{part.state:<9}{one_line(part.id)}", err=True)
+        )
+    common.print_json(report) if as_json else show_report(common.screen(), report)
+    raise typer.Exit(EXIT_CODES[report.gate])

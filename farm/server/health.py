@@ -1,0 +1,55 @@
+"""Health checks and Prometheus metrics."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+
+from farm.dispatch.broker.admin import PoolState, pool_states
+from farm.errors import NoVerdictError
+from farm.settings import Settings
+from farm.store.runs import Store
+
+
+def pools_of(settings: Settings) -> list[PoolState] | None:
+    """None where Redis does not answer; empty without a broker."""
+    try:
+        return pool_states(settings.broker) if settings.broker else []
+    except NoVerdictError:
+        return None
+
+
+def health_routes(settings: Settings) -> APIRouter:
+    routes = APIRouter(tags=["health"])
+
+    @routes.get("/healthz")
+    async def alive() -> dict[str, str]:
+        """The server is up. This alone needs no token."""
+        return {"status": "ok"}
+
+    @routes.get("/readyz")
+    def ready() -> Response:
+        """503 unless Redis answers, and executors and graders are alive."""
+        pools = pools_of(settings)
+        lacking = ["redis"] if pools is None else [p.pool for p in pools if not p.slots and p.pool != "check"]
+        return JSONResponse({"ready": not lacking, "lacking": lacking}, 503 if lacking else 200)
+
+    @routes.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> str:
+        pools = pools_of(settings)
+        with Store() as store:
+            runs, trials, (tokens, cost) = store.totals()
+        gauges: dict[str, dict[str, float]] = {
+            "broker_up": {"": pools is not None},
+            "runs": {f'{{state="{state}"}}': number for state, number in runs.items()},
+            "trials": {f'{{status="{status}"}}': number for status, number in trials.items()},
+            "tokens": {"": tokens},
+            "cost_usd": {"": cost},
+        }
+        for name in ("workers", "slots", "busy", "queued"):
+            gauges[name] = {f'{{pool="{pool.pool}"}}': getattr(pool, name) for pool in pools or []}
+        return "".join(
+            f"# TYPE skillfarm_{name} gauge\n"
+            + "".join(f"skillfarm_{name}{labels} {float(value)}\n" for labels, value in samples.items())
+            for name, samples in gauges.items()
+        )
+
+    return routes
