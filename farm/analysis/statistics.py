@@ -32,12 +32,12 @@ def t_quantile(degrees: float) -> float:
 
 
 def paired_difference(differences: Sequence[float], repeats: int) -> Interval:
-    """A t interval over cases. One imagined flip of a trial is added, so that few flips never look like certainty."""
+    """A t interval over cases. A quarter of an imagined flip is added, so that no flips never look like certainty."""
     n = len(differences)
     mean = sum(differences) / n
     if n < 2:
         return Interval(value=mean, low=None, high=None)
-    variance = (sum((d - mean) ** 2 for d in differences) + 0.5 / repeats**2) / (n - 1)
+    variance = (sum((d - mean) ** 2 for d in differences) + 0.25 / repeats**2) / (n - 1)
     margin = t_quantile(n - 1) * sqrt(variance / n)
     return Interval(value=mean, low=max(mean - margin, -1), high=min(mean + margin, 1))
 

@@ -1,0 +1,23 @@
+"""`farm serve`, as a process."""
+
+import json
+from contextlib import contextmanager
+
+import httpx
+
+
+@contextmanager
+def serving(project, *options, port=0):
+    with (
+        (project.root.parent / "server.log").open("a") as log,
+        project.start("serve", "--json", "--port", port, *options, stderr=log) as process,
+    ):
+        try:
+            url = json.loads(process.stdout.readline())["url"]
+            token = project.env.get("FARM_TOKEN")
+            with httpx.Client(
+                base_url=url, timeout=60, headers={"authorization": f"Bearer {token}"} if token else {}
+            ) as client:
+                yield client
+        finally:
+            process.terminate()

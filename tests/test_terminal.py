@@ -1,0 +1,159 @@
+import csv
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from xml.etree import ElementTree
+
+import pytest
+
+from farm import api
+from support.model import Say
+from support.project import ADD
+
+RUN = "python3 {skill}/scripts/add.py numbers.txt > sum.txt"
+
+
+@pytest.fixture
+def mixed(project, model):
+    """One skill passes, one is repaired by the agent, and one cannot start."""
+    project.use_model(model)
+    project.adder("sound")
+    project.adder("broken", script=ADD.replace("sum(", "summ("), case={"id": "=1+1"})
+    project.adder("heavy", requires=["gpu"])
+    model.script("Add up sound", "sound", RUN)
+    model.script(
+        "Add up broken",
+        "broken",
+        RUN,
+        "sed -i s/summ/sum/ {skill}/scripts/add.py",
+        RUN,
+        Say("\x1b]0;title\x07\x1b[2JAll good [bold]"),
+    )
+    return project
+
+
+def on_a_terminal(project, *arguments, typed=""):
+    ours, theirs = pty.openpty()
+    with project.start(*arguments, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        shown = b""
+        with suppress(OSError):  # Linux ends a terminal with an error.
+            while piece := os.read(ours, 1 << 16):
+                shown += piece
+    os.close(ours)
+    return process.returncode, shown.decode()
+
+
+def test_the_summary_sets_as_shipped_beside_repairs_and_tells_the_story(mixed):
+    done = mixed.farm("run")
+
+    assert done.code == 1
+    assert "1/2 pass as shipped, 2/2 after the agent's repairs, 1 with no verdict" in done.out
+    for told in (
+        "python3 scripts/add.py <file>",
+        "NameError",
+        "changed the skill's scripts/add.py",
+        'sum.txt contains "57"',
+        "Next: farm fix",
+    ):
+        assert told in done.out
+    assert "\x1b" not in done.out + done.err
+    story = mixed.farm("show", "last", "broken").out
+    assert ("<- c1" in story, "All good [bold]" in story, "\x1b" in story) == (True, True, False)
+    assert [run["gate"] for run in mixed.farm("runs", "--json").json["runs"]] == ["fail"]
+
+
+def test_reports_keep_no_verdict_apart_from_failures_and_text_as_text(mixed):
+    mixed.run("--junit", "out/junit.xml")
+
+    suites = ElementTree.parse(mixed.root / "out/junit.xml").getroot()
+    assert [suites.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["3", "1", "1", "0"]
+    rows = csv.DictReader(mixed.farm("report", "--format", "csv").out.splitlines())
+    assert {row["skill"]: row["case"] for row in rows}["broken"] == "'=1+1"
+    assert "| `skills/broken` | 0/1 | 1/1 |" in mixed.farm("report").out
+
+
+def test_a_terminal_gets_a_live_bar_and_is_asked_before_a_large_paid_run(mixed, model):
+    mixed.env["TERM"] = "xterm"
+    code, shown = on_a_terminal(mixed, "run", "--trials", "20", typed="n\n")
+    assert (code, "Go on?" in shown, model.agent_requests) == (3, True, [])
+
+    code, shown = on_a_terminal(mixed, "run", "--case", "sound/*")
+    assert (code, "━" in shown) == (0, True)
+
+
+def test_init_writes_what_is_missing_and_overwrites_nothing(project):
+    project.skill("bare", "Run `python3 scripts/add.py`.", {"scripts/add.py": ADD})
+    kept = (project.adder() / "eval.config").read_text()
+
+    done = project.farm("init", "--ci", "github", "--json")
+
+    assert done.json == {
+        "written": [".github/workflows/skillfarm.yml", "skills/bare/eval.config"],
+        "kept": ["farm.toml"],
+    }
+    assert (project.root / "skills/adder/eval.config").read_text() == kept
+    assert project.farm("check").code == 0
+
+
+def test_init_has_a_named_model_draft_the_cases(project, model):
+    project.use_model(model, judge=True)
+    project.skill("bare")
+    model.judge = lambda text: {"cases": [{"prompt": "Please do it.", "assertions": ["It was done."]}]}
+
+    project.farm("init", "--ci", "none")
+
+    assert [case["prompt"] for case in project.farm("check", "--json").json["skills"][0]["cases"]] == ["Please do it."]
+
+
+def test_doctor_names_a_missing_key_and_its_remedy(project):
+    project.configure(run={"runtime": "codex"})
+
+    done = project.farm("doctor", "--model", "openai/any")
+
+    assert (done.code, "Export OPENAI_API_KEY" in done.out, "An API key is needed" in done.out) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [
+        (["run", "nowhere"], 2, "nowhere: no such file"),
+        (["run", "--runtime", "builtin"], 2, "needs a model"),
+        (["run", "--runtime", "bultin"], 2, "builtin"),
+        (["run", "--model", "typo"], 2, 'unknown model "typo"'),
+        (["run", "--case", "nothing"], 3, "No case matches"),
+        (["run", "empty"], 3, "No SKILL.md"),
+        (["run", "--broker", "nonsense"], 2, "not a Redis URL"),
+        (["show"], 2, "no run is stored"),
+        (["post"], 2, "no run is stored"),
+    ],
+)
+def test_bad_usage_and_empty_plans_never_pass(project, arguments, code, said):
+    project.adder()
+    (project.root / "empty").mkdir()
+
+    done = project.farm(*arguments)
+
+    assert (done.code, said in done.out + done.err) == (code, True)
+
+
+def test_help_imports_nothing_heavy():
+    probe = "import sys, farm.cli.main; print({'pydantic', 'httpx', 'docker', 'celery', 'fastapi'} & set(sys.modules))"
+
+    assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_python_api_does_what_the_commands_do(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    project.adder()
+    project.write("log.txt", "User: Write it.\nAssistant: (생략)")
+    settings = api.load_settings()
+
+    with api.Store() as store:
+        run = api.run_skills(api.RunOptions(), settings, store)
+        [review] = api.review(["log.txt"], settings, store)
+
+    assert (run.gate, review.passed, api.check().skills[0].name) == ("pass", False, "adder")
