@@ -1,14 +1,19 @@
 """Takes secrets out of text and files, also where they were encoded on the way."""
 
 import base64
+import html
+import io
 import json
 import re
+import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 _SHORTEST = 6  # Shorter values occur by chance, and removing them would change results.
 _MARK = b"[redacted]"
+_MOST_UNPACKED, _MOST_EXPANSION = 64 << 20, 100
 # Keys that nobody told us about, known by their issuer's prefix.
 _KNOWN_SHAPES = re.compile(
     r"\b(?:sk-(?:ant-|proj-)?[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|gl[a-z]{2,5}-[\w.-]{20,}|hf_\w{30,}"
@@ -19,7 +24,11 @@ _KNOWN_SHAPES = re.compile(
 def _encodings(secret: str) -> set[bytes]:
     raw = secret.encode(errors="surrogateescape")
     forms = {raw, raw[::-1], raw.hex().encode(), raw.hex().upper().encode(), base64.b32encode(raw[: len(raw) // 5 * 5])}
-    forms |= {form.encode() for form in (quote(raw), quote(raw, safe=""), quote_plus(raw), json.dumps(secret)[1:-1])}
+    in_json = json.dumps(secret)[1:-1]  # Twice over where a tool's JSON result travels in a model request.
+    written = {raw.hex(" "), quote(raw), quote(raw, safe=""), quote_plus(raw), in_json, json.dumps(in_json)[1:-1]}
+    written |= {secret.lower(), secret.upper()}  # A refused host is recorded in lower case.
+    written |= {html.escape(secret), html.escape(secret, quote=False)}
+    forms |= {form.encode(errors="surrogateescape") for form in written}
     for offset in range(3):  # Inside a longer text, base64 depends on where the secret starts.
         whole_groups = raw[offset : offset + (len(raw) - offset) // 3 * 3]
         forms |= {base64.b64encode(whole_groups), base64.urlsafe_b64encode(whole_groups)}
@@ -41,12 +50,34 @@ class Redactor:
                 data = re.sub(rb"(?:\r?\n)?".join(re.escape(bytes([byte])) for byte in form), _MARK, data)
         return data
 
+    def file(self, data: bytes) -> bytes:
+        """Also inside a zip archive. Office documents are such, and their text is later shown to a judge."""
+        if self._forms and data.startswith(b"PK\x03\x04"):
+            with suppress(Exception):  # A hostile archive can make zipfile and its codecs raise anything.
+                data = self._repacked(data)
+        return self.data(data)
+
+    def _repacked(self, data: bytes) -> bytes:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            entries = archive.infolist()
+            # Only these two methods can be read a bounded piece at a time.
+            is_plain = all(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries)
+            if not is_plain or sum(e.file_size for e in entries) > min(_MOST_UNPACKED, _MOST_EXPANSION * len(data)):
+                return data
+            members = [archive.open(entry).read(entry.file_size) for entry in entries]
+        if (cleaned := list(map(self.data, members))) == members:
+            return data
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for entry, member in zip(entries, cleaned, strict=True):
+                archive.writestr(entry, member)
+        return packed.getvalue()
+
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="replace")).decode(errors="replace") if self._forms else text
 
     def json(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self.json(item) for key, item in value.items()}
+            return {self.json(key): self.json(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.json(item) for item in value]
         return self.text(value) if isinstance(value, str) else value

@@ -6,7 +6,9 @@ import stat
 import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
+from itertools import accumulate
 
+from farm.errors import NoVerdictError
 from farm.execution.trace import Trace
 from farm.inputs import MEGABYTE
 from farm.records.archive import File, pack
@@ -54,19 +56,25 @@ class Checkpoints:
             and entry.content not in self._kept
             and (path in changed or not (path in shipped or path.startswith(skills_home)))
         )
+        totals = accumulate(size for size, _ in wanted)
         room = self._limits.output_mb * MEGABYTE
-        for size, path in wanted:
-            if (room := room - size) < 0:
-                break
-            # The sandbox is dead, so the folders above the file are as they were last seen.
-            with suppress(OSError), tree.open_regular(self._workspace / path) as file:
-                self._kept[self.state[path].content] = file.read()
-        return pack({digest: File(self._redactor.data(data)) for digest, data in self._kept.items()})
+        if fitting := {path for (_, path), total in zip(wanted, totals, strict=True) if total <= room}:
+            with suppress(NoVerdictError):  # The last checkpoint has reported that limit.
+                self._keep(fitting)
+        return pack({digest: File(self._redactor.file(data)) for digest, data in self._kept.items()})
+
+    def _keep(self, paths: set[str]) -> None:
+        """By another walk, never by name: a recorded path may be escaped or stale, and so lead through a link."""
+        for found, _, folder, name in tree.walk(self._workspace, self._limits):
+            if (path := self._redactor.text(found)) in paths:
+                with suppress(OSError), tree.open_regular(name, folder) as file:
+                    data = file.read(self.state[path].size)
+                    self._kept[hashlib.sha256(data).hexdigest()] = data
 
     def _scan(self) -> tuple[Change, ...]:
         started, state, stamps, changes = time.time_ns(), {}, {}, []
         for path, status, folder, name in tree.walk(self._workspace, self._limits):
-            if "__pycache__" in path:
+            if "/__pycache__/" in f"/{path}/":
                 continue
             path = self._redactor.text(path)
             stamps[path] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

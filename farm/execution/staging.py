@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import replace
@@ -22,6 +23,10 @@ from farm.settings import farm_home
 from farm.text import one_line
 from farm.worker import Worker
 
+_INSTALL = re.compile(
+    r"(?:(?:python3? -m |uv )?pip3? install|npm (?:install|i) (?:-g|--global))(?: +['\"]?[-\w@{][^\s;&|$`*]*)+"
+)
+
 
 def stage(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec) -> set[str]:
     """Returns the paths that are known to hold the fixtures unchanged."""
@@ -31,14 +36,17 @@ def stage(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec) -> set[str
             spec.folder.put("workspace", fixtures)
             _install(order, worker.blobs, spec.folder)
             return set(fixtures)
-        # Most setups only install things, and one result then serves every case of the skill.
-        commands = "\n".join(order.needs.setup)
-        uses_fixtures = "git " in commands or any(path.partition("/")[0] in commands for path in fixtures)
+        uses_fixtures = not all(_only_installs(command, fixtures) for command in order.needs.setup)
         spec.folder.put("workspace", {} if uses_fixtures else fixtures)
         _copy(_after_setup(order, worker, sandbox, spec, fixtures if uses_fixtures else None), spec.folder.path)
     except (FileExistsError, NotADirectoryError, IsADirectoryError, shutil.Error) as clash:
         raise NoVerdictError(f"Two files claim one place in the workspace: {clash}.", "Rename one.", "eval") from None
     return set()
+
+
+def _only_installs(command: str, fixtures: Archive) -> bool:
+    """Then one result serves every case of the skill. Any other command may read the case's files."""
+    return bool(_INSTALL.fullmatch(command.strip())) and not any(path.partition("/")[0] in command for path in fixtures)
 
 
 def _install(order: Order, blobs: Blobs, folder: Folder) -> None:

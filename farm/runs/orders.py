@@ -143,7 +143,8 @@ class Orders:
             return None
         folder = locate(skill, case, case.needs.dockerfile).parent
         # A Dockerfile beside the contract could copy the answers into the image.
-        if any(path.is_relative_to(folder) for path in skill.contract_paths):
+        private = (*skill.contract_paths, *self.catalog.contract_places, skill.folder / "evals")
+        if any(path.is_relative_to(folder) for path in private):
             return (
                 self._packer.package(skill).files
                 if folder == skill.folder

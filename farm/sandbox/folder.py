@@ -21,6 +21,7 @@ from farm.settings import farm_home
 HOME, FARM = "/home/agent", "/farm"
 MOUNTS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "farm": FARM}
 _PREFIX = "skillfarm-trial-"
+_NEW_FOR_S = 5  # A folder is made before it is locked, so a new one may only seem abandoned.
 _UNPRIVILEGED = 61000  # No usual account has it, so a sandbox that root starts can read only what anyone can.
 
 
@@ -118,7 +119,7 @@ def is_abandoned(path: Path) -> bool:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         status = os.fstat(lock)
-        return status.st_uid == os.getuid() and status.st_ctime < time.time() - 5  # A new one is not locked yet.
+        return status.st_uid == os.getuid() and status.st_ctime < time.time() - _NEW_FOR_S
     except BlockingIOError:
         return False
     finally:

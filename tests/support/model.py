@@ -71,9 +71,12 @@ def rulings(text, decide, **overrides):
 class ScriptedModel(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.last_headers = None
         self.scripts = {}  # By prompt: a list of moves, or a function from the conversation to one.
         self.judge = agreeable_judge  # From the request's text to the reply, as text or JSON.
         self.fault = None
@@ -154,6 +157,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model, encode = self.server, encoder_for(self.path)
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        model.last_headers = self.headers
         if KEY not in str(self.headers) or encode is None:
             return self.send(401 if encode else 404, '{"error": {"message": "refused"}}')
         fault = model.fault if model.fault and model.fault.times > 0 else Fault()

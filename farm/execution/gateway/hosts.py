@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from farm.settings import Allow
 
 _WEB_PORTS = (80, 443)
+_HOLDING_IPV4 = (ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96"))
+_AZURE_HOST_AGENT = ipaddress.ip_address("168.63.129.16")  # A metadata service at an address that is not reserved.
 
 
 class RefusedError(Exception):
@@ -64,10 +66,12 @@ class HostPolicy:
 def is_public(address: str) -> bool:
     parsed = ipaddress.ip_address(address.partition("%")[0])
     if isinstance(parsed, ipaddress.IPv6Address):
-        translated = parsed in ipaddress.ip_network("64:ff9b::/96")
+        if parsed.is_site_local:
+            return False
+        translated = any(parsed in network for network in _HOLDING_IPV4)
         parsed = (
             parsed.ipv4_mapped
             or parsed.sixtofour
             or (ipaddress.IPv4Address(parsed.packed[-4:]) if translated else parsed)
         )
-    return parsed.is_global and not parsed.is_multicast
+    return parsed.is_global and not parsed.is_multicast and parsed != _AZURE_HOST_AGENT

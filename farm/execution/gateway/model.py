@@ -14,6 +14,7 @@ from farm.models.endpoint import RejectedError, Relay, Request, Source
 from farm.redaction import Redactor
 from farm.settings import ModelSettings
 from farm.text import one_line
+from farm.transcripts.builder import Builder
 
 _GEMINI_PATH = re.compile(r"/v1beta/models/([^/:]+):(?:generateContent|streamGenerateContent\?alt=sse)")
 _ROUTES: dict[tuple[str, str], Dialect] = {
@@ -24,10 +25,27 @@ _ROUTES: dict[tuple[str, str], Dialect] = {
 }
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "user-agent", "x-app")
 _DELEGATING_TOOLS = ("task", "agent", "wait_agent", "invoke_agent")
+_LINK_FIELDS = ("url", "image_url", "file_url", "fileUri", "file_uri")
+_TOOL_DATA_FIELDS = ("input", "args", "arguments", "response", "parameters", "input_schema", "parametersJsonSchema")
 
 
 class ForbiddenError(FarmError):
     status = 403
+
+
+def _links_to_content(body: object) -> bool:
+    """An image or a file given by URL is fetched by the provider, which would be a way past the allowed hosts."""
+    pending = [body]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            pending += item
+        for field, value in item.items() if isinstance(item, dict) else ():
+            if field in _LINK_FIELDS and isinstance(value, str) and not value.startswith("data:"):
+                return True
+            if not (field in _TOOL_DATA_FIELDS and isinstance(value, dict)):
+                pending.append(value)
+    return False
 
 
 class ModelRoute:
@@ -66,9 +84,12 @@ class ModelRoute:
             raise ForbiddenError(f"{target} is not an endpoint of the configured model.")
         try:
             body = dialect.confine(orjson.loads(self._redactor.data(raw)))
-            dialect.new_results(body)
+            for message in dialect.new_results(body):  # A trial run, so that the record gets nothing malformed.
+                dialect.add(Builder(""), message)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ForbiddenError("The request is not of the configured model's API.") from None
+        if _links_to_content(body):
+            raise ForbiddenError("The provider may not fetch a URL for the agent; send the content itself.")
         passed_on = {name: headers[name] for name in _PASSED_ON if headers.get(name, "\n").isprintable()}
         request = Request(
             dialect, target.removeprefix("/v1") if self._model.api == "openai" else target, body, passed_on

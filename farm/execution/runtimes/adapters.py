@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from posixpath import dirname
 
 from farm.records.order import WORKSPACE, Order, RuntimeName
 from farm.settings import ModelSettings
@@ -34,6 +35,13 @@ def _claude_code(order: Order, model: ModelSettings, url: str) -> Launch:
     words += ["--model", model.model, "--disallowedTools=WebSearch,WebFetch"]
     for plugin in dict.fromkeys(order.layout.plugin(p.plugin) for p in order.packages if p.plugin):
         words += ["--plugin-dir", f"{WORKSPACE}/{plugin}"]
+    # A plugin offers its own skills. The model must not see each a second time, through its link in .claude/skills.
+    layout = order.layout
+    twice = [
+        p.name for p in order.packages if p.plugin and dirname(layout.real(p)) == f"{layout.plugin(p.plugin)}/skills"
+    ]
+    if twice:
+        words += ["--settings", json.dumps({"skillOverrides": dict.fromkeys(twice, "user-invocable-only")})]
     env = {
         "ANTHROPIC_BASE_URL": url,
         "CLAUDE_CODE_OAUTH_TOKEN" if model.subscription else "ANTHROPIC_API_KEY": STAND_IN_KEY,

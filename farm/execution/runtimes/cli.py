@@ -72,7 +72,11 @@ def _conclude(stage: Stage, outcome: Outcome, *, reached_model: bool) -> None:
     log, runtime = stage.recorder.log, stage.order.runtime
     if outcome.exit_code or (runtime in ADAPTERS and not reached_model):
         how = f"exited with code {outcome.exit_code}" if outcome.exit_code else "never called the model"
-        raise NoVerdictError(f"{runtime} {how}: {one_line(outcome.output[-400:], 400)}", "See `farm doctor`.")
+        last_words = stage.redactor.text(outcome.output)[-400:]  # In this order: a secret cut in two is not found.
+        raise NoVerdictError(f"{runtime} {how}: {one_line(last_words, 400)}", "See `farm doctor`.")
+    if stage.order.until_choice and not reached_model:
+        reason = "The agent never called the model, so its choice of skill cannot be seen."
+        raise NoVerdictError(reason, "Have run.command take its base URL from the environment.")
     with stage.recorder.lock:
         if reached_model:
             _add_detail(log.transcript, outcome.output)

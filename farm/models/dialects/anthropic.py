@@ -10,6 +10,7 @@ from farm.transcripts.builder import Builder
 from farm.transcripts.messages import Json, add_anthropic, anthropic_usage
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+_HARMLESS_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_")
 _FINISHED = (None, "end_turn", "tool_use", "stop_sequence")
 
 
@@ -88,6 +89,5 @@ def new_results(request: Json) -> list[Json]:
 def confine(request: Json) -> Json:
     confined = without(request, "mcp_servers", "container")
     if "tools" in request:
-        remote = ("web_", "code_execution", "mcp_")
-        confined["tools"] = [tool for tool in request["tools"] if not str(tool.get("type")).startswith(remote)]
+        confined["tools"] = [t for t in request["tools"] if (t.get("type") or "custom").startswith(_HARMLESS_TOOLS)]
     return confined

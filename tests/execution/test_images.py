@@ -1,0 +1,114 @@
+"""The images that are built on first use. A build here has no network, so its base holds the packages."""
+
+import uuid
+from pathlib import Path
+
+import pytest
+
+from execution.kit import ONCE, by, printed, scripted
+from farm.records.archive import File
+from farm.sandbox.docker import engine
+from farm.sandbox.images.build import built
+from support.services import AGENTS_IMAGE, IMAGE, require_program, require_sandbox
+
+pytestmark = pytest.mark.slow
+
+LOCAL_APT = f"""\
+FROM {IMAGE}
+RUN set -e; mkdir /packages; cd /packages; \\
+  for tool in unzip:unzip file:file node:nodejs npm:npm; do name=${{tool#*:}}; program=$name/usr/bin/${{tool%:*}}; \\
+    mkdir -p $name/DEBIAN $name/usr/bin; echo "echo local $name" > $program; chmod +x $program; \\
+    printf 'Package: %s\\nVersion: 99\\nArchitecture: all\\nMaintainer: t\\nDescription: t\\n' $name \\
+      | tee $name/DEBIAN/control >> Packages; \\
+    dpkg-deb --build $name; rm -f /usr/bin/${{tool%:*}}; \\
+    printf 'Filename: ./%s.deb\\nSize: %s\\nSHA256: %s\\n\\n' $name $(stat -c %s $name.deb) \\
+      $(sha256sum $name.deb | cut -c -64) >> Packages; \\
+  done; \\
+  rm -rf /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] file:/packages ./' > /etc/apt/sources.list
+"""
+LOCAL_NPM = f"""\
+FROM {AGENTS_IMAGE}
+COPY npm /opt/npm
+COPY package /packages/package
+RUN ln -sf /opt/npm/bin/npm-cli.js /usr/local/bin/npm && cd /packages && tar czf agent.tgz package
+ENV npm_config_offline=true
+"""
+STAND_IN = """\
+#!/usr/bin/env node
+if (process.argv[2] === "--version") console.log("0.0.1 (local)");
+else fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", {
+  method: "POST",
+  body: JSON.stringify({model: "scripted", tools: [{name: "Bash"}], messages: [{role: "user", content: "Hello"}]}),
+}).then(reply => reply.text());
+"""
+
+
+@pytest.fixture
+def images():
+    """Builds an image that no earlier run has built. Afterwards it is removed, with all that was built on it."""
+    require_sandbox("docker")
+    label = uuid.uuid4().hex
+
+    def build(dockerfile, files=None):
+        recipe = File(f"{dockerfile}LABEL farm-test={label}\n".encode())
+        return built("test", {"Dockerfile": recipe} | (files or {}), "Dockerfile", {})
+
+    yield build
+    with engine() as client:
+        while found := client.images(filters={"label": f"farm-test={label}"}):
+            client.remove_image(found[0]["Id"], force=True)
+
+
+def test_the_default_image_is_built_once_with_the_tools_that_its_base_lacks(project, images):
+    project.configure(run={"sandbox": "docker", "base_image": images(LOCAL_APT)})
+    project.skill("unpacker", cases=[scripted("unpack", "unzip; git --version")])
+
+    first, second = project.run(*ONCE), project.run("--fresh", *ONCE)
+
+    assert printed(project, first.trial).startswith("local unzip\ngit version")
+    assert ("Building" in first.err, "Building" in second.err) == (True, False)
+    assert first.trial["versions"]["image"] == second.trial["versions"]["image"]
+
+
+def test_an_agent_is_installed_at_the_version_that_the_operator_names(project, model, images):
+    require_sandbox("docker", AGENTS_IMAGE)
+    npm = Path(require_program("npm")).resolve().parents[1]
+    files = {f"npm/{p.relative_to(npm)}": File(p.read_bytes(), True) for p in npm.rglob("*") if p.is_file()}
+    manifest = b'{"name": "@anthropic-ai/claude-code", "version": "0.0.1", "bin": {"claude": "cli.js"}}'
+    files |= {"package/package.json": File(manifest), "package/cli.js": File(STAND_IN.encode(), True)}
+    bases = {"base_image": images(LOCAL_APT), "node_image": images(LOCAL_NPM, files)}
+    project.configure(run={"sandbox": "docker"} | bases, versions={"claude-code": "file:/packages/agent.tgz"})
+    project.use_model(model, "anthropic")
+    project.skill("idle", cases=[{"prompt": "Hello", "should_trigger": False}])
+
+    trial = project.run("--runtime", "claude-code", *ONCE).trial
+
+    assert (trial["status"], trial["versions"].get("runtime")) == ("pass", "0.0.1 (local)"), trial["reason"]
+
+
+def test_a_contracts_dockerfile_is_built_where_allowed_and_cannot_copy_the_answers(docker_project, images):
+    project, base = docker_project, images(f"FROM {IMAGE}\n")
+    recipe = f'FROM {base}\nCOPY . /context\nUSER root\nENTRYPOINT ["false"]\n'
+    case = scripted("look", "ls /context; test $(id -u) != 0")
+    own = {"evals/environment/Dockerfile": recipe, "evals/environment/tool.txt": "", "evals/answers.txt": ""}
+    project.skill("declared", files=own, cases=[case])
+    project.skill(
+        "beside", files={"Dockerfile": recipe, "evals/answers.txt": ""}, cases=[case], dockerfile="Dockerfile"
+    )
+    among = {"evals/Dockerfile": recipe, "evals/answers.txt": ""}
+    project.skill("among", files=among, cases=[case], dockerfile="evals/Dockerfile")
+    project.skill("failing", files={"evals/environment/Dockerfile": f"FROM {base}\nRUN exit 9\n"}, cases=[case])
+    project.skill("named", cases=[scripted("look", "echo named")], image=base)
+    project.configure(allow={"dockerfiles": True, "images": ["sha256:*"]})
+
+    trials = by("skill", project.run(*ONCE))
+
+    failing = trials.pop("failing")
+    assert (failing["status"], "exit 9" in failing["reason"]) == ("error", True)
+    assert {name: (trial["status"], printed(project, trial).split()) for name, trial in trials.items()} == {
+        "declared": ("pass", ["Dockerfile", "tool.txt"]),
+        "beside": ("pass", ["Dockerfile", "SKILL.md"]),
+        "among": ("pass", ["Dockerfile"]),
+        "named": ("pass", ["named"]),
+    }
+    assert trials["named"]["versions"]["image"] == base
