@@ -35,6 +35,8 @@ class Agent:
         if self._model.settings.api not in apis:
             reason = f"{order.runtime} cannot use {order.model}, whose api is {self._model.settings.api}."
             raise ModelError(reason, f"Name a model whose api is {' or '.join(apis)}.")
+        if self._model.settings.subscription and order.runtime != "claude-code":
+            raise ModelError(f"{order.runtime} cannot use a subscription.", "Name a model that has an API key.")
 
     def run(self, stage: Stage) -> None:
         if self._order.runtime == "builtin":

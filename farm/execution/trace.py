@@ -1,11 +1,15 @@
 """Reads what sandbox/inside/trace.sh noted. It is written inside the sandbox, so it only ever adds detail."""
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from farm.inputs import MEGABYTE
 from farm.sandbox.tree import open_regular
+
+_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
+_NOTED_CHARACTERS = 1000
 
 
 class Trace:
@@ -28,6 +32,10 @@ class Trace:
 
 def _aligned(notes: list[tuple[str, str]]) -> list[tuple[str, int]]:
     """A note holds one status for each command of the pipeline before it, so they are paired from the end."""
+    # Claude Code runs each command through `eval`, which leaves one status for a whole pipeline at its end.
+    # No statuses are better than wrong ones: the grader then goes by the output.
+    if any(text.startswith("eval ") and (_PIPE.search(text) or len(text) >= _NOTED_CHARACTERS) for _, text in notes):
+        return []
     pairs: list[tuple[str, int]] = []
     at = len(notes) - 1
     while at > 0:

@@ -105,6 +105,8 @@ class Judge:
 
     def _call(self, name: str, system: str, prompt: str, images: Sequence[Image], schema: Json) -> str:
         endpoint = Endpoint(name, self._worker, self.meter)
+        if endpoint.model.subscription:
+            raise ModelError(f"{name} is a subscription, which cannot judge.", "Name another under [judge] chain.")
         speaker = SPEAKERS[endpoint.model.api]
 
         def request(wanted: Json | None) -> Request:

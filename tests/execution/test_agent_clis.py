@@ -188,7 +188,29 @@ def test_a_failure_shows_though_codexs_javascript_drops_the_exit_code(project, m
 
     trial = project.run(*ONCE).trial
 
-    assert (trial["status"], trial["blame"]) == ("fail", "skill"), (trial, project.bundle(trial)["checkpoints"])
+    assert (trial["status"], trial["blame"]) == ("fail", "skill")
+
+
+def test_commands_are_traced_and_find_what_setup_installed(cli, project, model):
+    setup = "mkdir -p ~/.local/bin; echo 'exit 5' > ~/.local/bin/tool; chmod +x ~/.local/bin/tool"
+    project.adder(script=ADD + "sys.exit(3)\n", case={"assertions": [ADD_SUCCEEDS]}, setup=[setup])
+    model.script("Add up adder.", "adder", f"{ADD_UP} || true", "tool; true", "false | cat")
+
+    trial = project.run(*ONCE).trial
+
+    assert (trial["status"], trial["blame"]) == ("fail", "skill")
+    exits = [pair for point in project.bundle(trial)["checkpoints"] for pair in point["exits"]]
+    assert ["tool", 5] in exits
+    assert [status for command, status in exits if command == "false"] == ([] if cli.runtime == "claude-code" else [1])
+
+
+def test_a_crash_behind_a_pipe_is_seen(cli, project, model):
+    project.adder(script=ADD + "raise KeyError('total')\n", case={"assertions": [ADD_SUCCEEDS]})
+    model.script("Add up adder.", "adder", "python3 {skill}/scripts/add.py numbers.txt 2>&1 | tail -5")
+
+    trial = project.run(*ONCE).trial
+
+    assert (trial["status"], trial["blame"]) == ("fail", "skill")
 
 
 def test_a_repair_with_the_agents_own_edit_tool_is_seen(cli, project, model):

@@ -127,6 +127,34 @@ def test_a_runtime_is_not_given_a_model_that_it_cannot_call(project, model, adde
     assert "whose api is anthropic" in project.run("--runtime", "claude-code").trial["remedy"]
 
 
+def test_a_subscription_token_is_sent_for_neither_our_agent_nor_the_judge(project, model):
+    project.adder(case={"assertions": ["The sum is right."]})
+    project.use_model(model, "anthropic", judge=True, subscription=True)
+
+    trials = [project.run("--runtime", runtime).trial for runtime in ("builtin", "script")]
+
+    assert [(t["status"], "subscription" in t["reason"]) for t in trials] == [("error", True), ("ungraded", True)]
+    assert model.last_headers is None
+
+
+def test_the_deadline_holds_while_the_model_is_silent(project, model, adder):
+    model.latency_s = 600
+    project.configure(limits={"timeout_s": 0.5})
+
+    assert "limit of 0.5 s" in project.run().trial["reason"]
+
+
+def test_a_reply_that_ran_out_of_tokens_is_no_verdict(project, site):
+    project.adder()
+    project.use_model(site)
+    site.answer = lambda visit: visit.reply({"choices": [{"message": {"content": "I"}, "finish_reason": "length"}]})
+
+    trial = project.run().trial
+
+    assert (trial["status"], "max_tokens" in trial["remedy"]) == ("error", True)
+    assert trial["usage"]["input_tokens"] > 0  # Estimated, since the reply reports none.
+
+
 def test_a_trials_budget_stops_that_trial_alone(project, model, adder):
     project.adder("spender")
     model.script("Add up spender.", "spender", *["true"] * 9)

@@ -136,7 +136,7 @@ def test_a_reply_is_streamed_while_the_provider_is_still_writing(project, site, 
         visit.wfile.write(last)
 
     site.answer = answer
-    code = 'reply = post(ASK | {"stream": True, "tools": [BASH]}); reply.readline(); open("first-event", "w"); reply.read()'
+    code = 'r = post(ASK | {"stream": True, "tools": [BASH]}); r.readline(); open("first-event", "w"); r.read()'
     with_agent(project, site, code, {"assertions": [SAYS_DONE], "should_trigger": None})
 
     trial = project.run(*ONCE).trial
@@ -169,7 +169,7 @@ def test_a_key_that_the_provider_echoes_is_not_passed_on(project, site):
 def secure_model(tmp_path):
     def openssl(name, *options):
         made = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", f"/CN={name}", "-nodes", "-days", "2"]
-        command = [require_program("openssl"), "req", "-x509", "-newkey", "rsa:2048", *made, *options]
+        command = [require_program("openssl"), "req", "-x509", "-newkey", "ed25519", *made, *options]
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
 
     openssl("authority", "-addext", "keyUsage=keyCertSign")

@@ -56,9 +56,7 @@ def test_plugin_source_and_skills_dir_bring_what_they_name(project):
     project.write("tools/kit/scripts/hello.sh", "echo hello")
     project.skill("helper", files={"help.txt": "help\n"}, under="library")
     case = scripted("use", "sh $CLAUDE_PLUGIN_ROOT/scripts/hello.sh", "cat .agents/skills/helper/help.txt")
-    project.skill(
-        "user", cases=[case], under="tools/kit/extras", plugin_source="tools/kit", skills_dir=["library/helper"]
-    )
+    project.skill("user", cases=[case], under="tools/kit", plugin_source="tools/kit", skills_dir=["library/helper"])
 
     trial = project.run("tools", *ONCE).trial
 

@@ -4,9 +4,8 @@ import json
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from posixpath import dirname
 
-from farm.records.order import WORKSPACE, Order, RuntimeName
+from farm.records.order import WORKSPACE, Order, Package, RuntimeName
 from farm.settings import ModelSettings
 
 STAND_IN_KEY = "sandbox-has-no-key"
@@ -30,17 +29,20 @@ class Adapter:
     launch: Callable[[Order, ModelSettings, str], Launch]
 
 
+def _name_in_plugin(order: Order, package: Package) -> str | None:
+    """What Claude Code calls a skill that it finds in a plugin. Only then does it fill in CLAUDE_PLUGIN_ROOT."""
+    plugin, layout = package.plugin, order.layout
+    is_found = plugin and layout.real(package) == f"{layout.plugin(plugin)}/skills/{package.name}"
+    return f"{plugin.name}:{package.name}" if plugin and is_found else None
+
+
 def _claude_code(order: Order, model: ModelSettings, url: str) -> Launch:
     words = ["claude", "-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
     words += ["--model", model.model, "--disallowedTools=WebSearch,WebFetch"]
     for plugin in dict.fromkeys(order.layout.plugin(p.plugin) for p in order.packages if p.plugin):
         words += ["--plugin-dir", f"{WORKSPACE}/{plugin}"]
-    # A plugin offers its own skills. The model must not see each a second time, through its link in .claude/skills.
-    layout = order.layout
-    twice = [
-        p.name for p in order.packages if p.plugin and dirname(layout.real(p)) == f"{layout.plugin(p.plugin)}/skills"
-    ]
-    if twice:
+    # The model must not be offered a plugin's skill a second time, through its link in .claude/skills.
+    if twice := [package.name for package in order.packages if _name_in_plugin(order, package)]:
         words += ["--settings", json.dumps({"skillOverrides": dict.fromkeys(twice, "user-invocable-only")})]
     env = {
         "ANTHROPIC_BASE_URL": url,
@@ -51,7 +53,8 @@ def _claude_code(order: Order, model: ModelSettings, url: str) -> Launch:
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
     } | {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.model for size in ("HAIKU", "SONNET", "OPUS")}
-    return Launch(shlex.join(words), shlex.join([*words, "--continue"]), env, invocation=f"/{order.skill.name} ")
+    invocation = f"/{_name_in_plugin(order, order.skill) or order.skill.name} "
+    return Launch(shlex.join(words), shlex.join([*words, "--continue"]), env, invocation=invocation)
 
 
 def _codex(order: Order, model: ModelSettings, url: str) -> Launch:
@@ -60,6 +63,7 @@ model = {json.dumps(model.model)}
 model_provider = "farm"
 check_for_update_on_startup = false
 web_search = "disabled"
+allow_login_shell = false  # /etc/profile would reset PATH.
 analytics.enabled = false
 feedback.enabled = false
 shell_environment_policy.ignore_default_excludes = true
@@ -67,6 +71,7 @@ shell_environment_policy.ignore_default_excludes = true
 [features]
 plugins = false
 apps = false
+shell_snapshot = false  # With it, commands run in a second shell, which is not traced.
 omit_skill_descriptions = false
 unbounded_connection_retries = false
 
