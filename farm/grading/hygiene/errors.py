@@ -11,7 +11,7 @@ _ASKS = re.compile(
     r"(?:^|[;&|(]\s*)(?:grep|egrep|rg|diff|cmp|which|test|\[|command -v|type|pgrep|git diff|git grep)\s[^;&|]*$"
 )
 _SHOWS_FILES = re.compile(
-    r"(?:^|[;&(\n])\s*(?:cat|head|tail|sed|grep|rg|less|nl|git|gh|journalctl|docker logs|kubectl logs)\s"
+    r"(?:^|[;&(\n])[ \t]*(?:cat|head|tail|sed|grep|rg|less|nl|git|gh|journalctl|docker logs|kubectl logs)\s"
 )
 _DECLINED = re.compile(r"\s*(?:<tool_use_error>)?(?:The user |\[Request interrupted|Cancelled|Sibling tool call)")
 _REPORTS_ERROR = re.compile(r"(?i)\ban error (?:has )?occurred|\bfailed with\b|(?:오류|에러)가 (?:발생|났)")

@@ -13,7 +13,7 @@ _CALL = re.compile(
             r"<(?:\w+:)?(?:tool_calls?|tool_use|tool_code|function_calls?)>\s*(?:[{\[<]|[\w.]+\s*[({\n<]|\Z)",
             r"<(?:\w+:)?invoke name=\"\w+\">|<function=[\w.]+>|<[|｜](?:tool[_▁]calls?\w*|python_tag)|\[TOOL_CALLS?\]\s*[\w\[{]",
             r"\bto=functions\.\w+|(?<![\w.])(?:functions|default_api|multi_tool_use)\.\w+\(\s*(?:\{|\w+=|[\"'])",
-            r"(?m:^\s*)functions\.\w+\(",
+            r"(?m:^[ \t]*)functions\.\w+\(",
             rf'\{{\s*"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"[\w.-]+"\s*,\s*{_ARGUMENTS}',
             r'"tool_calls"\s*:\s*\[\s*\{|"function_call"\s*:\s*\{|\{\s*"type"\s*:\s*"(?:tool_use|function_call)"',
             r"(?m:^)Action: \w+\nAction Input:",
@@ -24,14 +24,15 @@ _REASONING = re.compile(
     "|".join(
         (
             r"<(?P<tag>thinking|think|thought|reasoning|scratchpad|inner_monologue|생각)>(?!\s*(?:tags?|blocks?|tokens?|and\b|or\b|태그|[,.]))",
-            r"(?m:^\s*)</think(?:ing)?>|<\|channel\|>analysis",
+            r"</think(?:ing)?>(?!\s*(?:tags?|blocks?|tokens?|태그|[,.)]))|<\|channel\|>analysis",
+            r"(?m:^[ \t]*)\[(?:Thinking|Internal (?:reasoning|monologue|thoughts?)|생각|속마음|내부 (?:추론|생각|사고))\](?![(\[])",
             r"(?m:^[ \t]*|(?<=[.!?] ))[*(\[]{0,2}(?:Thought|Thinking|Internal (?:reasoning|monologue|thoughts?)|Inner monologue"
             r"|Chain of thought|생각|속마음|내부 (?:추론|생각|사고)|사고 과정)\]?\*{0,2}\s?[:：]",
         )
     ),
     re.IGNORECASE,
 )
-_HINTS = ("<", '"', "functions.", "default_api", "multi_tool", "TOOL_CALL", ":", "：")
+_HINTS = ("<", '"', "functions.", "default_api", "multi_tool", "[", ":", "：")
 _ABOUT_THE_FORMAT = re.compile(
     r"(?i)tool[ _-]?(?:call|use)|function[ _-]?call|\bjson\b|example|sample|format|schema|payload|react\b|도구 호출|함수 호출|예[시제]|형식"
 )

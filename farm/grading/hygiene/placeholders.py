@@ -3,6 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 
 from farm.grading.hygiene.prose import Line, is_quoted, lines_of
 from farm.grading.hygiene.turns import answers
@@ -19,6 +21,8 @@ _DOTS = r"(?:\.{3}|…)"
 _OPEN = rf"(?:{_COMMENT}|{_DOTS}|[(\[<])\s*(?:{_DOTS}\s*)?"
 _CLOSE = rf"\s*(?:{_DOTS}|[)\]>]|\*/|-->|[.!]?\s*$)"
 _WORK = r"(?:code|implementation|logic|functions?|methods?|class(?:es)?|file|content|text|body|tests?|cases|handlers?|endpoints?|routes?|sections?|chapters?|items?|fields?|steps?|rows?|entries|report|document|essay|config\w*|script|details|translation|summary)"
+# 생략 also means "skip" or "may be left out", so only these words before it make an elision.
+_KOREAN_WORK = r"(?:(?:[가-힣]{1,6} ){0,2}(?:코드|내용|본문|부분|구현|로직|함수|메서드|메소드|항목|조항|중간|일부|이하|지면상|편의상)[은는]? )?"
 _ELISION = _any(
     rf"{_OPEN}(?:the )?(?:rest|remainder) of (?:the |your |this )?(?:\w+ )?{_WORK}(?:{_CLOSE}| (?:is |are )?(?:here|goes|omitted|unchanged|remains?|stays?|same|as before|follows))",
     rf"\brest of (?:the |your )?(?:\w+ )?{_WORK} (?:goes )?here\b",
@@ -26,12 +30,14 @@ _ELISION = _any(
     rf"{_DOTS}\s*[(\[]?(?:remaining|other|more|existing) (?:\w+ )?{_WORK}{_CLOSE}",
     rf"{_OPEN}(?:(?:add|put|write|insert) )?(?:your |the |actual )?(?:\w+ )?{_WORK} (?:goes|go) here{_CLOSE}",
     rf"{_OPEN}(?:(?:add |put |write |insert )?your (?:\w+ )?{_WORK}|(?:add |put |write |insert )?(?:code|implementation|logic)) here{_CLOSE}",
+    rf"{_COMMENT}\s*{_DOTS}\s*(?:the |your )?(?:remaining|other|more|existing|previous|rest of)(?: \w+){{1,4}}{_CLOSE}",
+    rf"{_COMMENT}\s*(?:the )?(?:\w+ )?{_WORK} (?:is |are )?(?:left (?:as an exercise|to (?:you|the reader))|(?:omitted|not shown){_CLOSE})",
     r"\b(?:omitted|truncated|skipped|left out|elided) for (?:brevity|space|length)",
     rf"{_OPEN}(?:and so on|etc\.?|same|similarly|repeat|continue) for (?:the |all )?(?:rest|remaining|others?)\b",
     rf"[(\[]\s*(?:{_DOTS}\s*)?(?:{_WORK} )?(?:omitted|to be (?:written|completed|continued|added|filled in))(?:\s*{_DOTS})?\s*[)\]]",
     r"(?:이하|이후|나머지)[^\n.。]{0,16}?생략(?!\s*(?:없|하지|되지|가능|해도|할 수|하면|시|[이]?라|을|은|표|된))",
-    rf"[(\[<]\s*(?:{_DOTS}\s*)?(?:[가-힣]{{1,4}} )?(?:생략|중략|후략)(?:함|됨)?\s*(?:{_DOTS}\s*)?[)\]>](?!\s*(?:없이|[이]?라는|같은|표[시기]))",
-    rf"(?:{_COMMENT}|{_DOTS})\s*(?:[가-힣]{{1,4}} )?(?:생략|중략|후략){_CLOSE}",
+    rf"[(\[<]\s*(?:{_DOTS}\s*)?{_KOREAN_WORK}(?:생략|중략|후략)(?:함|됨)?\s*(?:{_DOTS}\s*)?[)\]>](?!\s*(?:없이|[이]?라는|같은|표[시기]))",
+    rf"(?:{_COMMENT}|{_DOTS})\s*{_KOREAN_WORK}(?:생략|중략|후략){_CLOSE}",
     rf"{_OPEN}(?:이하|나머지|기존)[^\n.]{{0,12}}?(?:동일|그대로)\w{{0,4}}(?: 유지)?{_CLOSE}",
     rf"{_COMMENT}\s*{_DOTS}\s*(?:나머지|기존) \w+",
 )
@@ -47,8 +53,9 @@ _MARKER = re.compile(
         (
             rf"{_COMMENT}\s*(?:TODO|FIXME)\b(?![-./_]\w|s\b| (?:[Ll]ist|[Aa]pp|[Ii]tem|comment|목록|앱))",
             r"(?:^\s*(?:[-*]\s+|\d+[.)]\s+)?|[.!?] )(?:\*\*)?(?:TODO|FIXME)(?:\*\*)?\s*(?::|\(|- |$)",
-            r"[\[(<](?:TODO|TBD)(?::[^\n\])>]*)?[\])>]|(?:[:=|]|\breturn)\s*(?:TODO|TBD)\s*(?:[,;|.]|$)|\btodo!\(",
-            r"""(?:\w["']?:|\breturn|Error\()\s*["'](?:TODO|TBD)(?:: [^"']*)?["']\s*[,;)]?\s*$""",
+            r"[\[(<](?:TODO|TBD)(?::[^\n\])>]*)?[\])>]|\btodo!\(|^\s*TBD\.?\s*$",
+            r"""(?P<value>(?:[:=|]|\breturn)\s*(?:TODO|TBD)\s*(?:[,;|]|\.(?!\w)|$)|(?:\w["']?:|\breturn)\s*["'](?:TODO|TBD)(?:: [^"']*)?["']\s*[,;)]?\s*$)""",
+            r"""(?:Error|Exception|panic|unimplemented!)\(\s*["'](?:TODO\b|(?i:implement (?:me|this|later)))""",
             rf"(?i:{_COMMENT}\s*(?:implement (?:this|me|later)(?: \w+)?|to be implemented|(?:추후|나중에) 구현\w*|구현 (?:예정|필요)){_CLOSE})",
             r"[(\[](?:추후|나중에) (?:작성|추가|구현)[^\n)\]]{0,6}[)\]]|[(\[](?:작성|구현) 예정[)\]]",
         )
@@ -58,36 +65,46 @@ _MARKER = re.compile(
 _HINTS = (
     *("todo", "fixme", "tbd", "here", "rest of", "remainder", "omitted", " for ", "...", "…", "lorem", "placeholder"),
     *("[insert", "[fill", "[your", "[c", "[r", "to be", "implement", "unchanged", "as before", "as above", "elided"),
+    *("left ", "not shown"),
     *("생략", "중략", "후략", "여기에", "이곳에", "동일", "그대로", "구현", "작성", "추후", "나중에"),
 )
+_DENIED = re.compile(r"(?i)(?:\b(?:nothing|none|no|not|never)|n't)\b[\w ]{0,30}$")
+_A_STATE = re.compile(r"(?i:\b(?:status|state|stage|column)\b)|상태|\b(?:DONE|DOING|IN[_ ]PROGRESS)\b")
 _USERS_OWN = re.compile(r"(?i)key|token|password|secret|credential|키|토큰|비밀번호")
 _WANTS_BLANKS = _any(
-    r"\b(?:template|skeleton|stubs?|scaffold\w*|boilerplate|starter|outline|exercise|mock-?up|wireframe|lorem)\b",
+    r"\b(?:template|skeleton|stubs?|scaffold\w*|boilerplate|starter|outline|exercise|mock-?up|wireframe|lorem|dummy|filler)\b",
     r"\b(?:add|leave|insert|put|mark|keep|with|use|write|list|find|show)\b[^.\n]{0,30}(?:\bto-?dos?\b|placeholder)",
     r"템플릿|양식|서식|뼈대|골격|스켈레톤|스텁|(?:TODO|자리 ?표시자?)[^.\n]{0,12}(?:남겨|달아|추가|표시|넣어|목록|찾아)",
 )
-_FORBIDS = re.compile(
-    r"(?i)\b(?:no|not|don't|never|without|fill (?:in|out)|complete|finish)\b|말고|하지 마|없이|채워|완성"
+# "Complete the template" owes the work; "a template to complete" does not. Korean puts the verb last.
+_FORBIDS_BEFORE = re.compile(
+    r"(?i)\b(?:no|not|don't|never|without|fill (?:in|out)|(?<!\ba )complete|finish|implement|replace|remove)\b"
 )
+_FORBIDS_AFTER = re.compile(r"말고|하지 마|없이|채워(?! ?넣을)|완성")
+# Each reads the transcript again. Past this many, a line gets the benefit of the doubt, which keeps the time linear.
+_MOST_LOOKS_BACK, _MOST_PER_WRITE = 1000, 50
+_LONGEST_COMMAND, _MOST_HEREDOCS = 20_000, 1000
 _PROSE_FILES = (".md", ".txt", ".rst", ".mdx", ".adoc")
 
 
 class _Finder:
     def __init__(self, transcript: Transcript) -> None:
         self._steps = transcript.steps
+        self._looks_back = 0
 
     def in_text(self, text: str, step: int, *, is_code: bool, excerpts_allowed: bool = False) -> Iterator[str]:
         lowered = text.lower()
         for line in lines_of(text, is_code=is_code) if any(hint in lowered for hint in _HINTS) else ():
-            if self._is_stand_in(line, excerpts_allowed) and not self._was_shown(line.text, step):
+            if self._is_stand_in(line, text, excerpts_allowed) and not self._was_shown(line.text, step):
                 yield line.text.strip()
 
-    def _is_stand_in(self, line: Line, excerpts_allowed: bool) -> bool:
-        text = line.text
-        if not any(hint in text.lower() for hint in _HINTS):
+    def _is_stand_in(self, line: Line, whole: str, excerpts_allowed: bool) -> bool:
+        text, lowered = line.text, line.text.lower()
+        if not any(hint in lowered for hint in _HINTS):
             return False
         elision = None if line.in_code and excerpts_allowed else _ELISION.search(text)
-        if elision and not is_quoted(text, elision.start()):
+        is_denied = elision and elision[0][0].isalpha() and _DENIED.search(text, 0, elision.start())
+        if elision and not is_denied and not is_quoted(text, elision.start()):
             return True
         slot, marker = _SLOT.search(text), _MARKER.search(text)
         # A slot for the user's own secret is the right thing to write.
@@ -97,15 +114,37 @@ class _Finder:
             and (line.in_code or "=" in text or not is_quoted(text, slot.start()))
         )
         is_heading = not line.in_code and re.fullmatch(r"#+ TODO\W*", text)
+        if (
+            marker
+            and marker["value"]
+            and _A_STATE.search(whole, max(line.offset - 500, 0), line.offset + len(text) + 500)
+        ):
+            marker = None  # On a task board, TODO is data.
+        if marker and "TBD" in marker[0] and self._user_said_tbd:
+            marker = None
         is_marker = marker and not is_heading and not is_quoted(text, marker.start() + (marker[0][:1] in "\"'"))
-        return bool(is_slot or is_marker) and not self._blanks_were_asked_for()
+        return bool(is_slot or is_marker) and not self._blanks_were_asked_for
 
+    @cached_property
+    def _user_said_tbd(self) -> bool:
+        said = (part for step in self._steps if step.role == "user" for part in re.split(r"[.\n]", step.text[:20_000]))
+        return any("TBD" in sentence and not _FORBIDS_BEFORE.search(sentence) for sentence in said)
+
+    @cached_property
     def _blanks_were_asked_for(self) -> bool:
         asked = (part for step in self._steps if step.role == "user" for part in re.split(r"[.\n]", step.text[:20_000]))
-        return any(_WANTS_BLANKS.search(sentence) and not _FORBIDS.search(sentence) for sentence in asked)
+        return any(
+            (wish := _WANTS_BLANKS.search(sentence))
+            and not _FORBIDS_BEFORE.search(sentence, 0, wish.end())
+            and not _FORBIDS_AFTER.search(sentence, wish.start())
+            for sentence in asked
+        )
 
     def _was_shown(self, line: str, step: int) -> bool:
         """The user or a file had it first; the agent only repeats it."""
+        self._looks_back += 1
+        if self._looks_back > _MOST_LOOKS_BACK:
+            return True
         marker = _MARKER.search(line)
         core = (line[marker.start() :] if marker else line).strip(" -*`|#/")
         earlier = (
@@ -128,7 +167,11 @@ def find_placeholders(transcript: Transcript) -> Iterator[tuple[int, str]]:
             left.pop(name, None)
             kept = [(at, line) for at, line in kept if not _is_replaced(line, write)]
             fresh = finder.in_text(write.new, number, is_code=not name.lower().endswith(_PROSE_FILES))
-            kept += [(number, line) for line in fresh if line not in (write.old or "") and "todo" not in name.lower()]
+            kept += [
+                (number, line)
+                for line in islice(fresh, _MOST_PER_WRITE)
+                if line not in (write.old or "") and "todo" not in name.lower()
+            ]
             if kept:
                 left[name] = kept
     yield from ((at, f"{name}: {line}") for name, found in left.items() for at, line in found)
@@ -150,6 +193,8 @@ def _writes(step: Step, anything_left: bool) -> list[tools.Write]:
     line = None if written else tools.shell_command(step)
     if not line or not (anything_left or "<<" in line or (">" in line and ("echo" in line or "printf" in line))):
         return written
+    if len(line.partition("\n")[0]) > _LONGEST_COMMAND or line.count("<<") > _MOST_HEREDOCS:
+        return written  # The shell parser takes quadratic time over such lines, which no agent types.
     from farm.grading.corrections.actions import Kind, describe
     from farm.transcripts.shell import parse_shell
 

@@ -18,12 +18,14 @@ class Line(NamedTuple):
 
 
 def lines_of(text: str, *, is_code: bool = False) -> Iterator[Line]:
-    """A block quote is someone else's words, and is left out. Very long lines come in pieces."""
-    fence, offset = "", 0
+    """A block quote, and all that a diff does not add, are someone else's words. Very long lines come in pieces."""
+    fence, is_diff, offset = "", False, 0
     for line in text.split("\n"):
         mark = None if is_code else _FENCE.match(line)
         if mark and line.count(mark[1]) == 1 and (not fence or line.strip().startswith(fence)):
-            fence = "" if fence else mark[1]
+            fence, is_diff = "" if fence else mark[1], line[mark.end() :].strip() in ("diff", "patch")
+        elif fence and is_diff and not line.startswith("+"):
+            pass
         elif is_code or fence or not line.lstrip().startswith("> "):
             for start in range(0, len(line), LONGEST_LINE - 200):
                 yield Line(line[start : start + LONGEST_LINE], is_code or bool(fence or mark), offset + start)
