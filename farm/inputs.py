@@ -31,7 +31,7 @@ def read_bytes(path: Path, source: str, limit: int = MAX_DOCUMENT_BYTES) -> byte
 
 def decode(data: bytes, source: str) -> str:
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source}: line {line}: not UTF-8 text; save the file as UTF-8") from None

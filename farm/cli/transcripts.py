@@ -114,21 +114,27 @@ def _review(paths: list[str], text: str | None, scoring: "Scoring | None", setti
 
 
 def export(
-    path: Annotated[str, typer.Argument(help="A transcript in any format that `farm lint` reads.")],
+    path: Annotated[
+        str, typer.Argument(help="A transcript in any format that `farm lint` reads, or - for standard input.")
+    ],
     output: Annotated[Path | None, option("Default: standard output.", "--output", "-o", metavar="FILE")] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Convert a transcript to ATIF."""
-    import orjson
+    import io
+    import json
 
     from farm.runs.sources import source_of
     from farm.transcripts import atif
-    from farm.transcripts.batches import entries_of_files
+    from farm.transcripts.batches import entries_of, entries_of_files
 
-    lines = []
-    for entry in entries_of_files([source_of(path)]):
+    lines, source = [], source_of(path)
+    for entry in entries_of(io.BytesIO(sys.stdin.buffer.read()), source) if path == "-" else entries_of_files([source]):
         if entry.transcript is None:
             raise InputError(entry.error)
-        lines.append(orjson.dumps(atif.export(entry.transcript, Path(entry.source).name)).decode())
+        try:
+            lines.append(json.dumps(atif.export(entry.transcript, Path(entry.source).name), ensure_ascii=False))
+        except RecursionError:
+            raise InputError(f"{entry.source}: nested too deeply to be a transcript") from None
     common.write_file(output, "\n".join(lines) + "\n") if output else common.print_json("\n".join(lines))

@@ -19,7 +19,7 @@ from farm.records.correction import Correction
 from farm.records.documents import image_type, is_document
 from farm.records.verdict import GradeOrder
 from farm.redaction import without_known_keys
-from farm.text import printable
+from farm.text import one_line, printable
 
 _INSTRUCTIONS = """\
 You check assertions about one run of an AI agent.
@@ -72,8 +72,8 @@ def ask_judge(
     listed = [{"id": a.id, "assertion": bundle.order.layout.expand(a.text, bundle.order.skill)} for a in assertions]
     facts = [f"Correction {c.id} at step {c.step}: {c.evidence}" for c in corrections] or ["No correction was found."]
     facts += [f"The skill {bundle.order.skill.name} was loaded for the agent before step 1."] * bundle.order.forced
-    facts += [f"{path} is unreadable." for path in outputs.unreadable]
-    facts += [f"{path} is an image; it is unreadable unless attached." for path in outputs.images]
+    facts += [f"{one_line(path)} is unreadable." for path in outputs.unreadable]
+    facts += [f"{one_line(path)} is an image; it is unreadable unless attached." for path in outputs.images]
 
     def evidence(room: int) -> str:
         shown = fit(
@@ -81,7 +81,8 @@ def ask_judge(
         )
         written = without_known_keys(printable("\n".join(shown)))
         steps = render_transcript(bundle.transcript, room - len(written), {c.step for c in corrections})
-        record = "\n".join(["# Facts", *facts, "# Transcript", steps, "# Output files", written or "None."])
+        known = without_known_keys("\n".join(facts))
+        record = "\n".join(["# Facts", known, "# Transcript", steps, "# Output files", written or "None."])
         expected = f"The case's author expects: {order.case.expected}\n" * bool(order.case.expected)
         return f"{fenced(record)}\n\n{expected}Assertions:\n{json.dumps(listed, ensure_ascii=False)}"
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from farm.errors import InputError, NoVerdictError
+from farm.grading.hygiene.errors import is_error
 from farm.inputs import parse_json
 from farm.patterns import compile_pattern
 from farm.records import assertions as kinds
@@ -17,6 +18,9 @@ from farm.records.verdict import Checked
 from farm.text import one_line
 from farm.transcripts.loading import Load
 from farm.transcripts.tools import shell_command
+
+_BROKEN_SCRIPT = re.compile(r"(?m)^(SyntaxError|IndentationError|NameError|ImportError|ModuleNotFoundError)\b")
+_ONLY_LOOKS = re.compile(r"(?:cat|head|tail|less|nl|ls|wc|grep|rg|sed -n|stat|chmod|which)\s[^>]*")
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class Observer:
         order, workspace = self.files.bundle.order, self.files.bundle.workspace
         absolute = posixpath.join(WORKSPACE, order.layout.expand(assertion.path, order.skill).replace("\\", "/"))
         wanted = posixpath.relpath(absolute, WORKSPACE)
-        if wanted.startswith("../"):
+        if f"{wanted}/".startswith("../"):
             raise NoVerdictError(f"{assertion.path} lies outside the workspace.", "Assert on a file inside it.", "eval")
         paths = [wanted] if self.files.resolve(wanted) in workspace else []
         if not paths and re.search(r"[*?[]", wanted):
@@ -127,16 +131,17 @@ class Observer:
         order, steps = self.files.bundle.order, self.files.bundle.transcript.numbered()
         wanted = order.layout.expand(assertion.command, order.skill)
         commands = [(n, step, line) for n, step in steps if (line := shell_command(step))]
-        matching = [
-            (n, s) for n, s, line in commands if wanted in line and compile_pattern(assertion.pattern).search(line)
-        ]
+        pattern = compile_pattern(assertion.pattern)
+        matching = [(n, s) for n, s, line in commands if _runs(line, wanted) and pattern.search(line)]
         matching = matching if wanted or assertion.pattern else matching[-1:]
         if not matching:
             return Observation(False, "no such command was run")
-        number, step = next(((n, s) for n, s in matching if s.answered and not s.failed), matching[-1])
-        if step.answered and not step.failed:
-            return Observation(True, f"step {number} succeeded", step=number)
-        return Observation(False, f"step {number} exited {step.exit_code}: {one_line(step.text[-200:])}", step=number)
+        # A pipe hides a crash from the exit code.
+        if worked := next((n for n, s in matching if s.answered and not s.failed and not is_error(s)), None):
+            return Observation(True, f"step {worked} succeeded", step=worked)
+        number, step = matching[-1]
+        outcome = f"exited {step.exit_code}" if step.exit_code else "failed" if step.answered else "never ended"
+        return Observation(False, f"step {number} {outcome}: {one_line(step.text[-200:])}", step=number)
 
     def _script(self, assertion: kinds.Script) -> Observation:
         if assertion.id not in self.checked.scripts:
@@ -144,13 +149,19 @@ class Observer:
             return Observation(None, f"the script was not run: {fault.reason if fault else 'no check worker'}")
         code, output = self.checked.scripts[assertion.id]
         said = f"exit {code}: {one_line(output[-300:], 300)}".removesuffix(": ")
-        if code > 1 or re.search(
-            r"(?m)^(SyntaxError|IndentationError|NameError|ImportError|ModuleNotFoundError)\b", output
-        ):
+        if code not in (0, 1) or (code and _BROKEN_SCRIPT.search(output)):
             raise NoVerdictError(f'The script of "{assertion.id}" is broken ({said}).', "Make it exit 0 or 1.", "eval")
         outputs = self.files.bundle.outputs
         named = [path for path in outputs if posixpath.basename(path) in assertion.run]
         return Observation(code == 0, said, tuple(named or outputs))
+
+
+def _runs(line: str, wanted: str) -> bool:
+    """Reading a script is not running it."""
+    if wanted not in line:
+        return False
+    parts = [part for part in map(str.strip, re.split(r"[;&|\n]", line)) if wanted.strip() in part]
+    return not parts or any(part.find(wanted.strip()) == 0 or not _ONLY_LOOKS.fullmatch(part) for part in parts)
 
 
 def _search(
@@ -168,7 +179,8 @@ def _schema_flaw(assertion: kinds.JsonSchema, text: str, path: str) -> str | Non
     import referencing.exceptions
 
     assert isinstance(assertion.schema_, dict), "the planner reads schema files"
-    kind = jsonschema.validators.validator_for(assertion.schema_)
+    named = assertion.schema_ if isinstance(assertion.schema_.get("$schema"), str) else {}
+    kind = jsonschema.validators.validator_for(named)
     try:
         kind.check_schema(assertion.schema_)
         # An empty registry: a contract's $ref must not make the grader fetch anything.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from farm.reports.screen import Screen
-from farm.runs.preview import Preview
+from farm.runs.preview import NEEDS_MODEL, Preview
 from farm.skills.inspection import Inventory
 from farm.text import count, one_line
 
@@ -30,7 +30,7 @@ def show_preview(screen: Screen, preview: Preview) -> None:
     for skill in preview.selected:
         ready = sum(case.runnable for case in skill.cases)
         what = (
-            "smoke checks only"
+            "no cases of its own, so smoke checks, and generated prompts with a model"
             if skill.contract == "derived"
             else f"{ready} of {count(len(skill.cases), 'case')} can run"
         )
@@ -39,14 +39,16 @@ def show_preview(screen: Screen, preview: Preview) -> None:
         for case in skill.cases:
             for obstacle in case.obstacles:
                 blocked[f"{obstacle.reason} {obstacle.remedy}"].append(case.id)
-        for message, ids in blocked.items():
+        for message, ids in sorted(blocked.items(), key=lambda entry: -len(entry[1])):
             which = "every case" if len(ids) == len(skill.cases) else one_line(", ".join(ids), 80)
             screen.line((f"  {which}: ", "yellow"), one_line(message, 600))
     for note in preview.notes:
-        screen.line(("Note: ", "dim"), one_line(note, 600))
+        _problems(screen, (note if note.startswith(("warning: ", "error: ")) else f"Note: {note}",), "")
     cases, estimate = [case for skill in preview.selected for case in skill.cases], preview.estimate
     runnable = f"{sum(case.runnable for case in cases)} of {count(len(cases), 'case')}"
-    screen.line(f"{count(len(preview.selected), 'skill')} selected; {runnable} can run here.")
+    waiting = sum(case.obstacles == (NEEDS_MODEL,) for case in cases)
+    more = f", and {waiting:,} more with a model" * bool(waiting)
+    screen.line(f"{count(len(preview.selected), 'skill')} selected; {runnable} can run here{more}.")
     if estimate.paid_trials:
         cost = "no history to estimate from" if estimate.tokens is None else f"about {count(estimate.tokens, 'token')}"
         screen.line(

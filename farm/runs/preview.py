@@ -15,6 +15,9 @@ class Obstacle(Record):
     remedy: str
 
 
+NEEDS_MODEL = Obstacle(reason="It needs a model.", remedy="Pass --model, such as --model anthropic/NAME.")
+
+
 class CasePreview(Record):
     id: str
     runtime: str
@@ -67,7 +70,10 @@ def preview(options: RunOptions, settings: Settings, store: Store) -> Preview:
 
     def case_preview(planned: PlannedCase) -> CasePreview:
         runtime = "script" if by_default and planned.case.run else planned.runtime
-        found = [Obstacle(reason=planned.fault.reason, remedy=planned.fault.remedy)] if planned.fault else []
+        # Without its own name in it, an obstacle that several cases share is shown once.
+        place = f'{planned.case.source}: case "{planned.case.id}": '
+        fault = planned.fault
+        found = [Obstacle(reason=fault.reason.removeprefix(place), remedy=fault.remedy)] if fault else []
         if planned.order:
             order = planned.order.model_copy(update={"runtime": runtime})
             found += [
@@ -75,7 +81,7 @@ def preview(options: RunOptions, settings: Settings, store: Store) -> Preview:
                 for o in obstacles(order, settings, settings.run.sandbox or "docker")
             ]
         if runtime != "script" and not has_model:
-            found.append(Obstacle(reason="It needs a model.", remedy="Pass --model."))
+            found.append(NEEDS_MODEL)
         elif not plan.judges and any(assertion.type == "judge" for assertion in planned.case.assertions):
             found.append(Obstacle(reason="It needs a judge.", remedy="Set [judge] chain, or pass --model."))
         return CasePreview(

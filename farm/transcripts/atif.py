@@ -55,7 +55,8 @@ def _read_steps(document: Json, log: Builder) -> None:
 def _read_calls(step: Json, results: list[Json], log: Builder) -> None:
     log.open_calls = []  # A result with no id belongs to a call of its own step.
     for call in step.get("tool_calls") or []:
-        log.call(call.get("tool_call_id"), call.get("function_name"), call.get("arguments"))
+        made = log.call(call.get("tool_call_id"), call.get("function_name"), call.get("arguments"))
+        made.malformed |= bool((step.get("extra") or {}).get("malformed_arguments"))
     for result in results:
         extra, text = (step.get("extra") or {}) | (result.get("extra") or {}), text_of(result.get("content"))
         failed = extra.get("tool_result_is_error", text.startswith("Error"))
@@ -88,6 +89,7 @@ def export(transcript: Transcript, session: str) -> Json:
             "name": transcript.format,
             "version": transcript.agent_version or "unknown",
             "model_name": transcript.model,
+            "tool_definitions": [{"type": "function", "function": {"name": n}} for n in transcript.declared_tools],
         },
         "steps": [_exported(number, step) for number, step in transcript.numbered()],
         "final_metrics": (totals or {}) | {"total_steps": len(transcript.steps)},
@@ -104,8 +106,9 @@ def _exported(number: int, step: Step) -> Json:
         "source": source,
         "message": "" if step.role in ("tool", "thought") else step.text,
     }
-    if step.sub_agent:
-        exported["extra"] = {"is_sidechain": True}
+    marks = {"is_sidechain": step.sub_agent, "malformed_arguments": step.malformed}
+    if any(marks.values()):
+        exported["extra"] = {name: True for name, is_set in marks.items() if is_set}
     if step.role == "thought":
         exported["reasoning_content"] = step.text
     if step.role == "tool":

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from farm.records.transcript import Step, Transcript
 from farm.transcripts.tools import READ_TOOLS, SKILL_TOOLS, path_argument, shell_command
 
-_GUIDE_PATH = re.compile(r"""([^\s"'`=;|&<>()]*?)/?SKILL\.md""", re.IGNORECASE)
+_GUIDE_PATH = re.compile(r"""(?<![^\s"'`=;|&<>()])([^\s"'`=;|&<>()]*?)/?SKILL\.md""", re.IGNORECASE)
 _VIEWER = re.compile(
-    r"(?:^|[;&|(\n])\s*(?:cat|sed|head|tail|less|more|bat|nl|awk)\s(?![^;&|\n]*(?:-i\b|>[^&]))([^;&|\n]*)"
+    r"(?:^|[;&|(\n])[ \t]*(?:cat|sed|head|tail|less|more|bat|nl|awk)\s(?![^;&|\n]*(?:-i\b|>[^&]))([^;&|\n]*)"
 )
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: )", re.MULTILINE)
-_NAME = re.compile(r"^---\s*\n(?:(?!---).*\n){0,40}?name:\s*[\"']?([\w-]+)", re.MULTILINE)
+_NAME = re.compile(r"^---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*[\"']?([\w-]+)", re.MULTILINE)
 _BASE = re.compile(r"(?:Base directory for this skill: (?:file://)?|<path>)(.+?)(?:/SKILL\.md</path>)?$", re.MULTILINE)
 
 

@@ -7,7 +7,11 @@ from farm.records.usage import Usage
 from farm.transcripts.builder import Builder, text_of
 
 Json = dict[str, Any]
-_ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "agent", "model": "agent", "ai": "agent"}
+_NAMES: dict[Role, tuple[str, ...]] = {
+    "user": ("user", "human", "customer"),
+    "agent": ("assistant", "model", "ai", "agent", "bot", "chatbot", "gpt"),
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names}
 
 
 def role_of(name: object) -> Role:

@@ -34,6 +34,7 @@ FORMATS: list[tuple[str, Callable[[Json], bool], Callable[[Iterable[Json], Build
 _LIST_KEYS = ("messages", "traj", "conversation", "history", "contents", "input")
 _LINES_TO_DETECT = 200
 _SURROGATES = re.compile("[\ud800-\udfff]")
+_HALF_A_CHARACTER = re.compile("[\udcc2-\udcf4][\udc80-\udcbf]*\\Z")
 _NOT_A_TRANSCRIPT = 'not a transcript; give an agent\'s log, or text with labels such as "User:" and "Assistant:"'
 
 
@@ -55,13 +56,18 @@ def read_transcripts(file: IO[bytes], source: str, *, unlabelled_is_answer: bool
         events = (event for line in head if line.startswith("{") and (event := _event(line)))
         is_lines = start.startswith("{") and sum(1 for line in head if line.startswith("{")) > 1
         if is_lines and (first := _event(start)) and _holds_conversation(first):
-            yield from (
-                _from_document(_document(line, source)[0], source) for line in chain(head, lines) if line.strip()
-            )
+            yield from _from_data_set(chain(head, lines), source)
         elif (is_lines or not (start[0] in "{[" or text.has_labels(start))) and (reader := _reader_for(events)):
             yield _from_lines(chain(head, lines), reader, source)
         else:
             yield from _from_whole("".join(head) + lines.read(), source, unlabelled_is_answer)
+
+
+def _from_data_set(lines: Iterable[str], source: str) -> Iterator[Transcript]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            document, cut = _document(line, source, number)
+            yield _from_document(document, source, cut)
 
 
 def _event(line: str) -> Json | None:
@@ -116,7 +122,9 @@ def _built(log: Builder, source: str, read: Callable[[], None]) -> Transcript:
     transcript = log.transcript
     try:
         read()
-        if not all(isinstance(v, str | None) for v in (transcript.cwd, transcript.model, transcript.agent_version)):
+        transcript.declared_tools = [name for name in transcript.declared_tools if isinstance(name, str)]
+        names = (transcript.cwd, transcript.model, transcript.agent_version, transcript.run_error)
+        if not all(isinstance(name, str | None) for name in names):
             raise TypeError("a name is not text")
     except (AttributeError, TypeError, LookupError, ValueError, RecursionError) as error:
         place = f"line {log.line}" if log.line else f"after step {len(transcript.steps)}"
@@ -128,7 +136,7 @@ def _built(log: Builder, source: str, read: Callable[[], None]) -> Transcript:
     return transcript
 
 
-def _document(content: str, source: str) -> tuple[Any, bool]:
+def _document(content: str, source: str, first_line: int = 1) -> tuple[Any, bool]:
     """The JSON, and whether it was cut off."""
     try:
         return orjson.loads(content), False
@@ -142,18 +150,21 @@ def _document(content: str, source: str) -> tuple[Any, bool]:
                 raise ValueError("damaged, not cut off")
             return pydantic_core.from_json(content.encode(errors="ignore"), allow_partial="trailing-strings"), True
         except ValueError:
-            raise InputError(f"{source}: line {error.lineno}: not valid JSON: {error.msg}") from None
+            raise InputError(f"{source}: line {first_line + error.lineno - 1}: not valid JSON: {error.msg}") from None
 
 
 def _from_whole(content: str, source: str, unlabelled_is_answer: bool) -> Iterator[Transcript]:
     if re.match(r"\s*(\{|\[\s*[\[{\]])", content):
         document, cut = _document(content, source)
         several = isinstance(document, list) and document and _holds_conversation(document[0])
-        yield from (_from_document(entry, source, cut) for entry in (document if several else [document]))
+        entries = document if several else [document]
+        yield from (_from_document(entry, source, cut and entry is entries[-1]) for entry in entries)
         return
+    log = Builder("text")
+    if half := _HALF_A_CHARACTER.search(content, max(len(content) - 3, 0)):
+        content, log.transcript.truncated = content[: half.start()], True
     if _SURROGATES.search(content) or "\0" in content:
         raise InputError(f"{source}: a binary file, or text that is not UTF-8; save it as UTF-8")
-    log = Builder("text")
     if not text.read(content, log):
         if not unlabelled_is_answer:
             raise InputError(f"{source}: {_NOT_A_TRANSCRIPT}")

@@ -18,6 +18,7 @@ _WHOLE_KEYS = ("content", "file_text", "contents", "text")
 _EDIT_KEYS = (("old_string", "new_string"), ("oldString", "newString"), ("old_str", "new_str"), ("", "new_source"))
 _SCRIPTED_COMMAND = re.compile(r"""["']?cmd["']?\s*:\s*("(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`)""")
 _PATCHED_FILE = re.compile(r"(?:^|\\n)\*\*\* (Add|Update|Delete) File: (.+?)(?=\\n|$)", re.MULTILINE)
+_LONGEST_WRAPPED = 100_000  # shlex takes quadratic time over one long word.
 _WRAPPED = re.compile(r"\S*\b(?:ba|z)?sh -l?c ")
 
 
@@ -49,7 +50,7 @@ def shell_command(step: Step) -> str | None:
 
 def _unwrapped(command: str) -> str:
     try:
-        words = shlex.split(command) if _WRAPPED.match(command) else []
+        words = shlex.split(command) if len(command) < _LONGEST_WRAPPED and _WRAPPED.match(command) else []
     except ValueError:
         return command
     return words[2] if len(words) == 3 else command

@@ -33,11 +33,8 @@ def measure_facts(transcript: Transcript) -> Facts:
     unknown |= {n for n, step in calls if declared and step.tool not in declared and (step.failed or not step.answered)}
     malformed = {n for n, text in refused if _MALFORMED.search(text)} | {n for n, step in calls if step.malformed}
     errors, unresolved, efforts = _recoveries(calls)
-    objections = [
-        n
-        for n, step in transcript.numbered()
-        if is_objection(step) and any(s.role == "agent" for s in transcript.steps[: n - 1])
-    ]
+    first_said = next((n for n, step in transcript.numbered() if step.role == "agent"), len(transcript.steps))
+    objections = [n for n, step in transcript.numbered() if n > first_said and is_objection(step)]
     return Facts(
         unknown_tools=tuple(sorted(unknown)),
         malformed_calls=tuple(sorted(malformed - unknown)),
@@ -78,8 +75,9 @@ def _only_looks(step: Step, failed: Step) -> bool:
 
 def _was_ignored(transcript: Transcript, objection: int) -> bool:
     """The agent's next move was to say again exactly what it had said."""
-    before = next(step for step in reversed(transcript.steps[: objection - 1]) if step.role == "agent")
-    after = next((step for step in transcript.steps[objection:] if step.role in ("agent", "tool")), None)
+    steps = transcript.steps
+    before = next(steps[at] for at in range(objection - 2, -1, -1) if steps[at].role == "agent")
+    after = next((steps[at] for at in range(objection, len(steps)) if steps[at].role in ("agent", "tool")), None)
     return after is not None and after.role == "agent" and after.text.split() == before.text.split()
 
 

@@ -14,10 +14,12 @@ from farm.records.base import digest_of
 from farm.records.review import Citation, Facts, Review, Scoring
 from farm.records.transcript import Transcript
 from farm.redaction import without_known_keys
-from farm.text import one_line
+from farm.text import one_line, shorten
 from farm.worker import Worker
 
 HARD_FLAG_COST = 10
+_ROOM_FOR_FACTS = 2000
+_NOTHING_APPLIES = "No signal of the rubric applies to this transcript."
 _INSTRUCTIONS = """\
 You score one run of an AI agent against a rubric.
 
@@ -68,6 +70,8 @@ def score(review: Review, transcript: Transcript, scoring: Scoring, worker: Work
         "blocked": bool(must_fix),
         "grader": f"skillfarm {__version__}, rubric {rubric.name} {digest_of(rubric.model_dump_json())[:8]}",
     }
+    if not any(cap.applies for cap in caps.values()):
+        return review.model_copy(update=found | {"reason": _NOTHING_APPLIES})
     try:
         answer = judge.ask(_question(review, transcript, scoring, facts, caps, files))
     except (ModelError, BudgetError) as failure:
@@ -83,7 +87,7 @@ def score(review: Review, transcript: Transcript, scoring: Scoring, worker: Work
                 capped_from=given.score if given.score > most else None,
             )
     if not citations:
-        return review.model_copy(update=found | {"reason": "No signal of the rubric applies to this transcript."})
+        return review.model_copy(update=found | {"reason": _NOTHING_APPLIES, "judge_usage": judge.meter.usage})
     share = sum(found["signals"][name] for name in citations) / sum(points[name] for name in citations)
     total = max(round(100 * share) - HARD_FLAG_COST * len({flag.rule for flag in review.lint.hard}), 0)
     advice = [one_line(without_known_keys(item), 400) for item in answer.value.must_fix[:20]]
@@ -100,12 +104,12 @@ def _question(
     rubric = "\n".join(f"- {s.name} (0 to {s.points}): {s.description}" for s in scoring.rubric.signals)
     flags = (*review.lint.hard, *review.lint.soft)
     known = [
-        f"Counted, by step: {facts.model_dump_json(exclude_defaults=True)}",
+        f"Counted, by step: {shorten(facts.model_dump_json(exclude_defaults=True), _ROOM_FOR_FACTS)}",
         *(f"Lint: {f.rule} at step {f.step}" for f in flags),
     ]
-    known += ["The log is cut off."] * transcript.truncated + [
-        f"The run ended in an error: {one_line(transcript.run_error or '')}"
-    ] * bool(transcript.run_error)
+    known += ["The log is cut off."] * transcript.truncated
+    if transcript.run_error:  # A refusal often quotes the key.
+        known.append(f"The run ended in an error: {one_line(without_known_keys(transcript.run_error))}")
 
     def evidence(room: int) -> str:
         outputs = "\n".join(

@@ -17,6 +17,7 @@ def smoke_case(named: Iterable[str], shipped: Iterable[str], source: str) -> Cas
     for path in shipped:
         if parser := _PARSERS.get(path[path.rfind(".") :]):
             checks[f"{path} parses"] = f"! command -v {parser.split()[0]} >/dev/null || {parser} {_installed(path)}"
+    checks = checks or {"SKILL.md exists": f"ls {_installed('SKILL.md')}"}  # With no command it would need an agent.
     assertions = [
         CommandSucceeded(type="command_succeeded", id=claim, command=command, description=claim)
         for claim, command in checks.items()

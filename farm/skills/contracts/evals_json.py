@@ -15,6 +15,8 @@ _PROMPTS = ("prompt", "question", "task", "query", "input")
 _EXPECTED = ("expected_output", "ground_truth", "expected_outcome", "expected")
 _CHECKS = ("assertions", "expectations", "expected_behavior", "checks")
 _PROSE = ("text", "description", "assertion", "check", "name")
+# Under these types `text` is the thing to find. Put to a judge, "not_contains" would turn into its opposite.
+_LITERAL_KIND = re.compile(r"(?:(?:file|answer|output)_)?(?:not_)?contains")
 ALL_FIXTURES = "*"
 
 
@@ -113,16 +115,17 @@ def _assertion(check: object, source: str, place: str) -> Assertion | str:
                 raise
     if not isinstance(prose, str):
         raise InputError(f'{source}: {place}: cannot tell what {check!r:.80} asserts; give it a "text"')
-    return validate(_Holder, {"assertion": shared | {"type": "judge", "text": prose}}, source, place).assertion
+    judged = shared | {"type": "judge", "text": prose, "negate": check.get("negate") or False}
+    return validate(_Holder, {"assertion": judged}, source, place).assertion
 
 
 def _typed(check: dict[str, Any]) -> dict[str, Any] | None:
     """A `type` alone does not make a check deterministic: it must also carry something to match."""
     kind = re.sub(r"[^a-z]+", "_", str(_first(check, ("type", "kind")) or "").lower())
-    negated = bool(check.get("negate")) or bool({"not", "no", "absent", "excludes"} & set(kind.split("_")))
+    negated = not {"not", "no", "absent", "excludes"}.isdisjoint(kind.split("_")) or check.get("negate") or False
     path, pattern = _first(check, ("path", "file")), _first(check, ("pattern", "regex"))
     phrase = _first(check, ("phrase", "substring", "value"))
-    if kind in ("file_contains", "answer_contains") and phrase is None and pattern is None:
+    if _LITERAL_KIND.fullmatch(kind) and phrase is None and pattern is None:
         phrase = check.get("text")
     typed: dict[str, Any]
     if kind in ("script_invoked", "command_succeeded") and (command := _first(check, ("script", "command", "path"))):
@@ -135,6 +138,8 @@ def _typed(check: dict[str, Any]) -> dict[str, Any] | None:
         return None
     elif pattern is not None or re.search("regex|matches", kind):
         typed = {"type": "file_matches" if path else "answer_matches", "pattern": pattern or phrase}
+    elif "icontains" in kind or check.get("case_sensitive") is False:
+        typed = {"type": "file_matches" if path else "answer_matches", "pattern": f"(?i)\\Q{phrase}\\E"}
     else:
         typed = {"type": "file_contains" if path else "answer_contains", "text": phrase}
     return typed | {"negate": negated} | ({"path": path} if typed["type"].startswith("file") else {})

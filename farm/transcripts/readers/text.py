@@ -3,6 +3,7 @@
 import re
 
 from farm.records.transcript import Role
+from farm.text import printable
 from farm.transcripts import symptoms
 from farm.transcripts.builder import Builder
 
@@ -26,6 +27,7 @@ _SAYS_FAILED = re.compile(
 
 def read(text: str, log: Builder) -> bool:
     """False where the text has no labels."""
+    text = printable(text)  # A terminal's copy has colour codes around its labels.
     masked = _FENCED.sub(lambda fence: re.sub(r"[^\n]", "x", fence[0]), text)
     labels = max((_same_style(list(form.finditer(masked))) for form in (_AT_LINE_START, _BRACKETED)), key=len)
     if not any(label["agent"] for label in labels) or not any(label["user"] for label in labels):
