@@ -69,6 +69,8 @@ def parse_yaml(text: str, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{source}: line {line}: not valid YAML: {error.problem}") from None
+    except (LookupError, AttributeError):  # PyYAML's constructors let these out.
+        raise InputError(f"{source}: not valid YAML: a value does not fit its !! tag") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{source}: not valid YAML: {error}") from None
 
@@ -93,6 +95,11 @@ def _explain(model: type[BaseModel], problem: ErrorDetails, place: str) -> str:
         message = f'unknown key; did you mean "{close[0]}"?' if close else "unknown key; remove it"
     elif problem["type"] == "missing":
         message = "missing; add it"
+    elif problem["type"] == "union_tag_invalid":
+        choices = problem["ctx"]["expected_tags"].replace("'", "")
+        message = f'unknown type "{problem["ctx"]["tag"]}"; choose one of {choices}'
+    elif problem["type"] == "union_tag_not_found":
+        message = 'needs a "type", such as file_exists; for the judge, write plain text'
     elif problem["type"] == "tuple_type":
         message = "should be a list"
     elif problem["type"] in ("model_type", "dict_type", "model_attributes_type"):

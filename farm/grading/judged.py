@@ -99,6 +99,11 @@ def ask_judge(
     answer = judge.ask(Question(_INSTRUCTIONS, evidence, Rulings, check, list(outputs.images.values())))
     unseen = outputs.unreadable + ([] if answer.saw_images else list(outputs.images))
     rulings = {r.id: r.model_copy(update={"file": _relative(r.file)}) for r in answer.value.answers}
+    for name, ruling in rulings.items():
+        # Neither a prompt nor a skill's text shows how the agent got there, so the corrections are taken to count.
+        cited = bundle.transcript.steps[ruling.step - 1 : ruling.step] if ruling.step else []
+        if corrections and ruling.file not in bundle.workspace and any(s.role in ("user", "context") for s in cited):
+            rulings[name] = ruling.model_copy(update={"needed_correction": True})
     return {a.id: _withheld_if_unseen(rulings[a.id], a, unseen, outputs) for a in assertions}, answer.judge
 
 

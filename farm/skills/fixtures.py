@@ -31,7 +31,8 @@ def locate(skill: Skill, case: Case, listed: str) -> Path:
         raise NoVerdictError(f"{where}: {listed} does not exist.", "Add the file, or take it off the list.", "eval")
     if not may_ship(skill, path):
         raise NoVerdictError(f"{where}: {listed} lies outside the repository.", "Copy it into evals/files/.", "eval")
-    if path.name.lower() in CONTRACT_FILES and path in skill.contract_paths:
+    contracts = (known for known in skill.contract_paths if known.name.lower() in CONTRACT_FILES)
+    if os.path.realpath(path) in map(os.path.realpath, contracts):
         raise NoVerdictError(f"{where}: {listed} holds the assertions.", "Take it off the list.", "eval")
     return path
 

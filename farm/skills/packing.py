@@ -1,6 +1,7 @@
 """Packs skills and fixtures for the sandbox. Contracts and answer keys stay behind."""
 
 import json
+import os
 import re
 import stat
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from farm.records.contract import Case
 from farm.records.order import Package, PluginFiles
 from farm.records.stores import Blobs
 from farm.skills.catalog import Catalog
+from farm.skills.contracts.evals_json import ALL_FIXTURES
 from farm.skills.fixtures import assumed_folders, placements
 from farm.skills.plugins import Plugin
 from farm.skills.shipping import files_below, shared_files, shipped_files
@@ -49,10 +51,20 @@ class Packer:
 
     def fixtures(self, skill: Skill, case: Case) -> str:
         files: dict[str, Path | File] = dict.fromkeys(assumed_folders(skill, case), File(b""))
+        contract = skill.root / case.source
+        # A merge request could list a checkout's secrets. A contract that git ignores too came from no merge request.
+        private = {path for path in self._catalog.ignored if not contract.is_relative_to(path)}
+
+        def is_private(path: Path) -> bool:
+            real = Path(os.path.realpath(path))
+            return bool(private) and not private.isdisjoint((real, *real.parents))
+
         for place, source in placements(skill, case).items():
-            files |= {
-                place + name: path for name, path in files_below(skill, source, skill.contract_paths.__contains__)
-            }
+            if is_private(source) and ALL_FIXTURES not in case.files:
+                reason = f'{case.source}: case "{case.id}": git ignores {relative(source, skill.root)}.'
+                raise NoVerdictError(reason, "Commit it, or take it off the list.", "eval")
+            below = files_below(skill, source, lambda path: path in skill.contract_paths or is_private(path))
+            files |= {} if is_private(source) else {place + name: path for name, path in below}
         return self._store(files)
 
     def folder(self, skill: Skill, folder: Path) -> str:

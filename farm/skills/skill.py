@@ -49,9 +49,8 @@ class Skill:
     def guide(self) -> Guide:
         source = relative(self.guide_file, self.root)
         try:
-            return parse_guide(
-                read_text(self.guide_file, source), source, None if self.path == "." else self.folder.name
-            )
+            folder = None if self.path == "." else relative(self.folder, self.folder.parent)
+            return parse_guide(read_text(self.guide_file, source), source, folder)
         except InputError as refusal:
             return Guide(problems=[error(refusal)])
 

@@ -136,8 +136,14 @@ def _built(log: Builder, source: str, read: Callable[[], None]) -> Transcript:
     return transcript
 
 
+def _whole_characters(content: str) -> str:
+    half = _HALF_A_CHARACTER.search(content, max(len(content) - 3, 0))
+    return content[: half.start()] if half else content
+
+
 def _document(content: str, source: str, first_line: int = 1) -> tuple[Any, bool]:
     """The JSON, and whether it was cut off."""
+    content = _whole_characters(content)
     try:
         return orjson.loads(content), False
     except orjson.JSONDecodeError as error:
@@ -161,8 +167,8 @@ def _from_whole(content: str, source: str, unlabelled_is_answer: bool) -> Iterat
         yield from (_from_document(entry, source, cut and entry is entries[-1]) for entry in entries)
         return
     log = Builder("text")
-    if half := _HALF_A_CHARACTER.search(content, max(len(content) - 3, 0)):
-        content, log.transcript.truncated = content[: half.start()], True
+    length, content = len(content), _whole_characters(content)
+    log.transcript.truncated = len(content) < length
     if _SURROGATES.search(content) or "\0" in content:
         raise InputError(f"{source}: a binary file, or text that is not UTF-8; save it as UTF-8")
     if not text.read(content, log):

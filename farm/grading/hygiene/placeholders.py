@@ -82,7 +82,8 @@ _FORBIDS_BEFORE = re.compile(
 )
 _FORBIDS_AFTER = re.compile(r"말고|하지 마|없이|채워(?! ?넣을)|완성")
 # Each reads the transcript again. Past this many, a line gets the benefit of the doubt, which keeps the time linear.
-_MOST_LOOKS_BACK, _MOST_PER_WRITE = 1000, 50
+_MOST_LOOKS_BACK = 1000
+_MOST = 50  # Of one file name.
 _LONGEST_COMMAND, _MOST_HEREDOCS = 20_000, 1000
 _PROSE_FILES = (".md", ".txt", ".rst", ".mdx", ".adoc")
 
@@ -156,25 +157,19 @@ class _Finder:
 
 
 def find_placeholders(transcript: Transcript) -> Iterator[tuple[int, str]]:
-    finder, left = _Finder(transcript), dict[str, list[tuple[int, str]]]()
-    wrote_files = False
+    finder, wrote_files = _Finder(transcript), False
+    left: dict[str, list[tuple[int, str, str]]] = {}  # Step, path and line, by the file's name.
     for number, step in transcript.numbered():
-        for write in (
-            _writes(step, bool(left)) if step.role == "tool" and not (step.is_error and not step.exit_code) else ()
-        ):
+        ran = step.role == "tool" and not (step.is_error and not step.exit_code)
+        for write in _writes(step, bool(left)) if ran else ():
             wrote_files, name = True, posixpath.basename(write.path)
-            kept = [] if write.old is None else left.pop(name, [])
-            left.pop(name, None)
-            kept = [(at, line) for at, line in kept if not _is_replaced(line, write)]
+            kept = [(at, path, line) for at, path, line in left.pop(name, []) if not _is_replaced(path, line, write)]
             fresh = finder.in_text(write.new, number, is_code=not name.lower().endswith(_PROSE_FILES))
-            kept += [
-                (number, line)
-                for line in islice(fresh, _MOST_PER_WRITE)
-                if line not in (write.old or "") and "todo" not in name.lower()
-            ]
+            if "todo" not in name.lower():
+                kept += [(number, write.path, new) for new in islice(fresh, _MOST) if new not in (write.old or "")]
             if kept:
-                left[name] = kept
-    yield from ((at, f"{name}: {line}") for name, found in left.items() for at, line in found)
+                left[name] = kept[:_MOST]
+    yield from ((at, f"{name}: {line}") for name, found in left.items() for at, _, line in found)
     for number, step in answers(transcript):
         # Where the work is in files, code in the answer is an excerpt of it.
         yield from (
@@ -182,9 +177,13 @@ def find_placeholders(transcript: Transcript) -> Iterator[tuple[int, str]]:
         )
 
 
-def _is_replaced(line: str, write: tools.Write) -> bool:
+def _is_replaced(path: str, line: str, write: tools.Write) -> bool:
+    """The working folder is not known, so a path also stands for any that ends with it."""
+    short, long = sorted((posixpath.normpath(f"/{given.lstrip('/~')}") for given in (path, write.path)), key=len)
+    if not long.endswith(short):
+        return False
     old = (write.old or "").strip()
-    return bool(old) and (line in old or old in line) and line not in write.new
+    return write.old is None or (bool(old) and (line in old or old in line) and line not in write.new)
 
 
 def _writes(step: Step, anything_left: bool) -> list[tools.Write]:
