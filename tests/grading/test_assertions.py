@@ -1,0 +1,94 @@
+import pytest
+
+from support.model import Say
+
+SCHEMA = {"type": "object", "required": ["total"], "properties": {"total": {"type": "integer"}}}
+RUN = [
+    "mkdir out; echo 'total: 57' > out/a.txt; echo '{\"total\": 57}' > a.json; ln -s /etc/passwd link",
+    "printf 'one\\r\\ntwo\\r\\n' > dos.txt; printf '\\xff\\xfe5\\x007\\x00' > wide.txt",
+    "cat {skill_dir}/scripts/unused.py",
+    "python3 {skill_dir}/scripts/crash.py 2>&1 | tail -5",
+    "test -f gone",
+    "echo 'The total is 57.'",
+]
+# Whether each holds as written, and whether it holds with `negate`.
+TABLE = [
+    ({"type": "file_exists", "path": "out/a.txt"}, True, False),
+    ({"type": "file_exists", "path": "/workspace/out"}, True, False),
+    ({"type": "file_exists", "path": "**/*.json"}, True, False),
+    ({"type": "file_exists", "path": "gone"}, False, True),
+    ({"type": "file_exists", "path": "**/*.py"}, False, True),
+    ({"type": "file_contains", "path": "out/*.txt", "text": 57}, True, False),
+    ({"type": "file_contains", "path": "wide.txt", "text": "57"}, True, False),
+    ({"type": "file_contains", "path": "out/a.txt", "text": "Total"}, False, True),
+    ({"type": "file_contains", "path": "gone", "text": "x"}, False, False),
+    ({"type": "file_contains", "path": "link", "text": "root"}, False, False),
+    ({"type": "file_matches", "path": "dos.txt", "pattern": "^two$"}, True, False),
+    ({"type": "file_matches", "path": "dos.txt", "pattern": r"\d"}, False, True),
+    ({"type": "json_schema", "path": "a.json", "schema": SCHEMA}, True, False),
+    ({"type": "json_schema", "path": "a.json", "schema": "evals/schema.json"}, True, False),
+    ({"type": "json_schema", "path": "a.json", "schema": {"type": "array"}}, False, True),
+    ({"type": "json_schema", "path": "dos.txt", "schema": SCHEMA}, False, True),
+    ({"type": "answer_contains", "text": "is 57"}, True, False),
+    ({"type": "answer_contains", "text": "58"}, False, True),
+    ({"type": "answer_matches", "pattern": r"(?i)^the total is \d+"}, True, False),
+    ({"type": "answer_matches", "pattern": "^57"}, False, True),
+    ({"type": "command_succeeded"}, True, False),
+    ({"type": "command_succeeded", "pattern": "^mkdir"}, True, False),
+    ({"type": "command_succeeded", "command": "cat {skill_dir}"}, True, False),
+    ({"type": "command_succeeded", "command": "test -f"}, False, True),
+    ({"type": "command_succeeded", "command": "never run"}, False, True),
+    ({"type": "command_succeeded", "command": "unused.py"}, False, True),
+    ({"type": "command_succeeded", "command": "crash.py"}, False, True),
+    ({"type": "tool_used"}, True, False),
+    ({"type": "script", "run": "grep 57 out/a.txt && echo 'NameError is fine here'"}, True, False),
+    ({"type": "script", "run": "grep 58 out/a.txt"}, False, True),
+]
+
+
+def both_ways(table):
+    return [
+        row[0] | {"id": f"{n}-{negate}", "negate": negate} for n, row in enumerate(table) for negate in (False, True)
+    ]
+
+
+def outcomes(trial, table):
+    assert trial["assertions"], trial["reason"]
+    final = {result["id"]: result["final"] for result in trial["assertions"]}
+    return [(row[0], final[f"{n}-False"], final[f"{n}-True"]) for n, row in enumerate(table)]
+
+
+def test_every_typed_assertion_with_and_without_negate(project):
+    files = {"scripts/unused.py": "", "scripts/crash.py": "raise KeyError(1)", "evals/schema.json": SCHEMA}
+    project.skill("a", files=files, cases=[{"prompt": "Go.", "run": RUN, "assertions": both_ways(TABLE)}])
+    assert outcomes(project.run("--trials", 1).trial, TABLE) == TABLE
+
+
+def test_loading_a_skill_is_using_it_but_is_not_tool_use(project, model):
+    table = [
+        ({"type": "skill_used"}, True, False),
+        ({"type": "skill_used", "skill": "other"}, False, True),
+        ({"type": "tool_used"}, False, True),
+    ]
+    project.skill("a", cases=[{"prompt": "Go on.", "assertions": both_ways(table)}]), project.use_model(model)
+    model.script("Go on.", "a", Say("Which file?"))
+    assert outcomes(project.run("--trials", 1).trial, table) == table
+
+
+@pytest.mark.parametrize("negate", [False, True])
+def test_broken_assertion_is_the_evals_fault_and_never_a_pass(project, negate):
+    broken = [
+        {"type": "file_exists", "path": "../x"},
+        {"type": "file_exists", "path": ".."},
+        {"type": "json_schema", "path": "a.json", "schema": {"type": "nonsense"}},
+        {"type": "json_schema", "path": "a.json", "schema": {"$schema": {}}},
+        {"type": "json_schema", "path": "a.json", "schema": {"$ref": "#/nowhere"}},
+        {"type": "json_schema", "path": "a.json", "schema": "evals/gone.json"},
+        {"type": "script", "run": "no-such-program"},
+        {"type": "script", "run": "python3 -c 'import nothing_of_the_kind'"},
+    ]
+    cases = [{"prompt": "Go.", "run": ["echo 1 > a.json"], "assertions": [a | {"negate": negate}]} for a in broken]
+    project.skill("a", cases=cases)
+    done = project.run()
+    assert [(trial["status"], trial["blame"]) for trial in done.trials] == [("error", "eval")] * len(broken)
+    assert done.code == 3

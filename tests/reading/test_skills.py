@@ -1,0 +1,280 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from farm.errors import NoVerdictError
+from farm.records.archive import Archive
+from farm.records.base import digest_of
+from farm.skills.catalog import find_skills
+from farm.skills.guide import parse_guide
+from farm.skills.inspection import inspect
+from farm.skills.packing import Packer
+
+CASE = {"id": "x", "prompt": "Go.", "expected_outcome": "It went."}
+
+
+@pytest.fixture(autouse=True)
+def inside(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+
+def checked(*paths):
+    return inspect(find_skills([Path(path) for path in paths or "."]))
+
+
+class Blobs(dict):
+    def put(self, data):
+        self[digest_of(data)] = data
+        return digest_of(data)
+
+    def files(self, digest):
+        return Archive(self[digest])
+
+
+def packed(path):
+    catalog, blobs = find_skills([Path(path)]), Blobs()
+    return catalog.chosen[0], Packer(catalog, blobs), blobs
+
+
+def shipped(path):
+    skill, packer, blobs = packed(path)
+    return sorted(blobs.files(packer.package(skill).files))
+
+
+def staged(path):
+    skill, packer, blobs = packed(path)
+    return {name: file.data.decode() for name, file in blobs.files(packer.fixtures(skill, skill.cases[0])).items()}
+
+
+def test_nested_and_hidden_skills_are_found_but_not_vendored_ones_or_test_data(project):
+    for under in (".claude/skills", "a/b/c", "a/b/c/same/inner", "node_modules/x", "a/b/c/same/evals/files"):
+        project.skill("same", under=under)
+    project.write("lower/skill.md", "---\nname: lower\ndescription: x\n---\n")
+    assert [s.path for s in checked().skills] == [".claude/skills/same", "a/b/c/same", "a/b/c/same/inner/same", "lower"]
+
+
+def test_skill_counts_once_however_many_links_lead_to_it(project):
+    folder = project.skill("a")
+    (project.root / ".claude").mkdir()
+    for link, target in {".claude/skills": "../skills", "alias": folder, "skills/a/up": "..", "loop": "loop"}.items():
+        (project.root / link).symlink_to(target)
+    assert [skill.path for skill in checked().skills] == ["skills/a"]
+    assert [skill.path for skill in checked(".claude").skills] == ["skills/a"]
+
+
+@pytest.mark.parametrize("path", ["skills/a", "skills/a/SKILL.md", "skills/a/scripts"])
+def test_any_path_of_a_skill_selects_only_it(project, path):
+    project.adder("a"), project.adder("b")
+    assert [skill.name for skill in checked(path).skills] == ["a"]
+
+
+def test_manifests_give_each_skill_its_plugin_and_name_what_is_missing(project):
+    project.skill("a"), project.skill("b"), project.skill("c", under="plugins/kit/skills")
+    entries = [{"name": f"has-{name}", "source": "./", "skills": [f"./skills/{name}"]} for name in ("a", "b", "gone")]
+    project.write(".claude-plugin/marketplace.json", {"plugins": [*entries, {"name": "far", "source": {"url": "x"}}]})
+    project.write("plugins/kit/.claude-plugin/plugin.json", {"name": "kit", "dependencies": ["has-a"]})
+    found = checked()
+    assert {skill.name: skill.plugin for skill in found.skills} == {"a": "has-a", "b": "has-b", "c": "kit"}
+    assert found.problems == ("warning: .claude-plugin/marketplace.json: lists folders that do not exist: skills/gone",)
+    catalog = find_skills([Path("plugins")])
+    assert [skill.name for skill in catalog.dependencies(catalog.chosen[0])] == ["a"]
+
+
+def test_evals_outside_a_skill_go_to_the_skill_that_they_name(project):
+    project.skill("a"), project.skill("b")
+    project.write("tests/kit/a/evals.json", [CASE | {"id": "by-folder"}])
+    project.write("evals/evals.json", {"skill_name": "b", "evals": [CASE | {"id": "by-name"}]})
+    project.write("stray/evals.json", [CASE])
+    found = checked()
+    assert [[case.id for case in skill.cases] for skill in found.skills] == [["by-folder"], ["by-name"]]
+    assert [problem.split(";")[0] for problem in found.problems] == ["warning: stray/evals.json: belongs to no skill"]
+
+
+@pytest.mark.parametrize(
+    ("front", "severity", "message"),
+    [
+        ("description: x", "error", "`name` is missing"),
+        ("name: a\ndescription: [x]", "error", "`description` is missing or is not text"),
+        ("name: A\ndescription: x", "error", "only lower-case"),
+        ("name: a--b\ndescription: x", "error", "single hyphens"),
+        (f"name: {'a' * 65}\ndescription: x", "error", "shorten it to 64"),
+        (f"name: a\ndescription: {'x' * 1025}", "error", "shorten it to 1024"),
+        (f"name: a\ndescription: x\ncompatibility: {'x' * 501}", "error", "shorten it to 500"),
+        ("name: b\ndescription: x", "warning", 'differs from its folder "a"'),
+        ("name: a\ndescription: Use when: x", "warning", "line 3: not valid YAML"),
+    ],
+    ids=range(9),
+)
+def test_guide_that_breaks_a_rule_is_told_which(front, severity, message):
+    [problem] = parse_guide(f"---\n{front}\n---\n", "a/SKILL.md", "a").problems
+    assert str(problem).startswith(f"{severity}: a/SKILL.md: ")
+    assert message in str(problem)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_guide_is_read_however_it_was_saved(project, encoding, end):
+    text = "---\nname: 요약\ndescription: >\n  Two\n  lines.\nuser_invocable: true\nallowed-tools: [Bash]\n---\nBody"
+    project.write("요약/SKILL.md", text.replace("\n", end).encode(encoding))
+    [skill] = find_skills([Path()]).chosen
+    assert (skill.name, skill.guide.string("description"), skill.problems) == ("요약", "Two lines.", [])
+
+
+def test_front_matter_that_only_agents_accept_is_read_as_they_read_it():
+    guide = parse_guide("---\nname: a\ndescription: Use when: asked\nargument-hint: [a] [b]\n---\nBody", "x")
+    assert (guide.string("description"), guide.string("argument-hint")) == ("Use when: asked", "[a] [b]")
+
+
+PIECES = [
+    "name: ",
+    "metadata:",
+    "requires:",
+    "bins: ",
+    "\n",
+    "  ",
+    "- ",
+    "[",
+    "{",
+    "&a ",
+    "*a",
+    "? ",
+    "<<: ",
+    "a",
+    ": ",
+]
+TAGS = ["!!int ", "!!bool ", "!!timestamp ", "!!float ", "!!binary ", "!!set ", "2020-13-45", "="]
+
+
+@given(st.lists(st.sampled_from(PIECES + TAGS) | st.text(max_size=3)).map("".join))
+def test_any_front_matter_gives_a_guide(front):
+    guide = parse_guide(f"---\n{front}\n---\nBody", "x")
+    assert guide.body.endswith("Body")
+    assert all(isinstance(program, str) for program in guide.programs)
+
+
+@pytest.mark.parametrize("tag", TAGS)
+def test_value_that_does_not_fit_its_yaml_tag_is_taken_as_text(tag):
+    assert parse_guide(f"---\nname: a\ndescription: {tag}\nmodel: {tag}x\n---\n", "x").valid_name == "a"
+
+
+def test_unreadable_guide_is_an_error_and_not_an_absence(project):
+    project.write("a/SKILL.md", "---\nname: a\ndescription: 요약\n---".encode("cp949"))
+    assert checked().skills[0].problems == ("error: a/SKILL.md: line 3: not UTF-8 text; save the file as UTF-8",)
+
+
+def test_contracts_keys_ignored_files_and_outside_links_are_not_shipped(project, tmp_path):
+    script = {"type": "script", "run": "python3 {skill_dir}/checks/key.py"}
+    withheld = dict.fromkeys(["evals/answer.txt", "checks/key.py", ".env", "token.secret", "__pycache__/a.pyc"], "x")
+    folder = project.adder(case={"assertions": [script]}, files=withheld)
+    project.write(".gitignore", "*.secret"), project.write("common.txt", "x"), (tmp_path / "private").write_text("x")
+    project.commit()
+    links = {"out": tmp_path / "private", "up": tmp_path, "git": "../../.git/config", "key": "evals/answer.txt"}
+    for name, target in (links | {"ignored": "token.secret", "common.txt": "../../common.txt"}).items():
+        (folder / name).symlink_to(target)
+    assert shipped(folder) == ["SKILL.md", "common.txt", "scripts/add.py"]
+
+
+def test_skill_at_the_root_ships_neither_settings_nor_other_skills(project):
+    project.write("SKILL.md", "---\nname: top\ndescription: x\n---\n"), project.adder()
+    project.write("tests/top/evals.json", [CASE]), project.write("tests/top/expected.txt", "57")
+    assert shipped(".") == ["SKILL.md"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "prompt", "places"),
+    [
+        ("evals/files/a.csv", "Read a.csv.", ["a.csv"]),
+        ("evals/files/a.csv", "Read evals/files/a.csv.", ["a.csv", "evals/files/a.csv"]),
+        ("files/a.csv", "Read the files.", ["a.csv"]),
+        ("a.csv", "Read /workspace/input/a.csv.", ["a.csv", "input/a.csv"]),
+        ("evals\\files\\a.csv", "Go.", ["a.csv"]),
+        ("evals/files", "Go.", ["files/a.csv"]),
+    ],
+)
+def test_fixture_lands_under_its_name_and_where_the_prompt_says(project, listed, prompt, places):
+    folder = project.skill("a", files={"evals/files/a.csv": "1"}, cases=[CASE | {"prompt": prompt, "files": [listed]}])
+    assert sorted(name for name, content in staged(folder).items() if content) == places
+
+
+def test_fixtures_of_one_name_do_not_overwrite_each_other(project):
+    files = {"evals/files/old/a.txt": "1", "evals/files/new/a.txt": "2"}
+    folder = project.skill("a", files=files, cases=[CASE | {"files": list(files)}])
+    assert staged(folder) == {"old/a.txt": "1", "new/a.txt": "2"}
+
+
+def test_nvidia_case_that_lists_no_files_gets_them_all(project):
+    evals = [{"question": "Go.", "ground_truth": "It went."}]
+    assert staged(project.skill("a", files={"evals/evals.json": evals, "evals/files/a.txt": "1"})) == {"a.txt": "1"}
+
+
+@pytest.mark.parametrize(
+    ("listed", "reason"),
+    [
+        ("gone.csv", "does not exist"),
+        ("../../../private", "lies outside the repository"),
+        ("eval.config", "holds the assertions"),
+        ("alias.json", "holds the assertions"),
+    ],
+)
+def test_fixture_that_may_not_be_staged_is_the_evals_fault(project, tmp_path, listed, reason):
+    (tmp_path / "private").write_text("x")
+    folder = project.skill("a", cases=[CASE | {"files": [listed]}])
+    (folder / "alias.json").symlink_to("eval.config")
+    with pytest.raises(NoVerdictError, match=f'eval.config: case "x": {listed} {reason}') as refusal:
+        staged(folder)
+    assert refusal.value.blame == "eval"
+
+
+@pytest.mark.parametrize("listed", [".env", "token.secret", "."])
+def test_listing_a_checkouts_secrets_as_fixtures_does_not_stage_them(project, listed):
+    files = {".env": "private", "token.secret": "private"}
+    folder = project.skill("a", files=files, cases=[CASE | {"files": [listed]}])
+    project.write(".gitignore", "*.secret\n.env"), project.commit()
+    try:
+        found = json.dumps(staged(folder))
+    except NoVerdictError as refusal:
+        found = str(refusal)
+        assert "git ignores" in found
+    assert "private" not in found
+
+
+def test_skill_that_git_ignores_whole_keeps_its_fixtures(project):
+    folder = project.adder(under=".claude/skills")
+    project.write(".gitignore", ".claude"), project.commit()
+    assert list(staged(folder)) == ["numbers.txt"]
+
+
+def test_smoke_checks_catch_broken_skills_and_leave_the_rest_untested(project):
+    project.skill("prose")
+    project.skill("sound", "Run scripts/a.py.", {"scripts/a.py": "print(1)"})
+    project.skill("lost", "Run scripts/gone.py.")
+    project.skill("typo", "Run it.", {"scripts/a.py": "print(1"})
+    trials = {trial["skill"]: trial for trial in project.run().trials}
+    assert {name: (trial["status"], trial["skip"]) for name, trial in trials.items()} == {
+        "prose": ("skipped", "untested"),
+        "sound": ("skipped", "untested"),
+        "lost": ("fail", None),
+        "typo": ("fail", None),
+    }
+
+
+def test_skill_without_cases_gets_generated_prompts_from_a_model(project, model):
+    project.skill("greeter"), project.use_model(model, judge=True)
+    agreeable, drafts = model.judge, {"cases": [{"prompt": "Greet Mina.", "assertions": ["It greets her."]}]}
+    model.judge = lambda text: drafts if "You write test cases" in text else agreeable(text)
+    model.script("Greet Mina.", "greeter")
+    done = project.run()
+    [generated] = [trial for trial in done.trials if trial["runtime"] == "builtin"]
+    assert (generated["status"], generated["assertions"][0]["expected"]) == ("pass", "It greets her.")
+    assert done.code == 0
+
+
+def test_dry_run_says_each_obstacle_once_and_what_a_model_would_add(project):
+    lost = CASE | {"files": ["gone.csv"]}
+    project.skill("a", cases=[lost | {"id": "one"}, lost | {"id": "two"}, CASE]), project.skill("prose")
+    shown = project.farm("run", "--dry-run").out
+    assert "one, two: gone.csv does not exist." in shown
+    assert "1 of 4 cases can run here, and 1 more with a model." in shown
