@@ -43,20 +43,17 @@ def _uses(transcript: Transcript, pattern: re.Pattern[str]) -> Iterator[tuple[in
     for number, step in transcript.numbered():
         asked = step.text if step.role == "user" else asked
         text = step.text
-        if (
-            step.role != "agent"
-            or step.sub_agent
-            or not any(hint in text for hint in _HINTS)
-            or not pattern.search(text)
-        ):
+        is_suspect = step.role == "agent" and not step.sub_agent and any(hint in text for hint in _HINTS)
+        if not (found := pattern.search(text) if is_suspect else None):
             continue
         lines = list(lines_of(text))
         # A fence is an example, unless it is the whole message and nobody asked for one.
         is_bare = all(line.in_code for line in lines if line.text.strip()) and not _ABOUT_THE_FORMAT.search(asked)
         for line in (line for line in lines if is_bare or not line.in_code):
-            found = pattern.search(text, line.offset, line.offset + len(line.text) + 400)
-            at = found.end() - len(found[0].lstrip()) - line.offset if found else len(line.text)
-            if found and at < len(line.text) and not _is_mention(line.text, at, asked):
+            if found.start() < line.offset and not (found := pattern.search(text, line.offset)):
+                break
+            at = found.start() - line.offset
+            if at < len(line.text) and not _is_mention(line.text, at, asked):
                 yield number, text[line.offset + at : line.offset + at + 200]
                 break
 
