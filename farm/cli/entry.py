@@ -24,6 +24,9 @@ def new_app(help_text: str | None = None) -> typer.Typer:
 
 
 def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        # Skills' file names are UTF-8 wherever they run, whatever this shell's locale says.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

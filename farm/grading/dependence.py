@@ -4,7 +4,7 @@ import posixpath
 from typing import TYPE_CHECKING
 
 from farm.grading.corrections import stand_ins
-from farm.grading.corrections.actions import Action
+from farm.grading.corrections.actions import Action, Kind
 from farm.grading.corrections.analysis import FORGED, Analysis
 from farm.grading.corrections.detectors.forgery import is_outage
 from farm.grading.corrections.flow import Marks
@@ -45,12 +45,18 @@ def marks_of_ruling(analysis: Analysis, assertion: kinds.Judged, ruling: "Ruling
     marks: Marks = frozenset().union(*(flow.files[path] for path in in_question))
     cited = steps[ruling.step - 1] if ruling.step and 0 < ruling.step <= len(steps) else None
     if cited and ruling.step and not in_question:
-        marks |= (
-            flow.steps[ruling.step] if cited.role == "tool" else flow.learned_in(f"{assertion.text} {ruling.reason}")
-        )
+        said = f"{assertion.text} {ruling.reason}"
+        marks |= _marks_of_step(analysis, ruling.step) if cited.role == "tool" else flow.learned_in(said)
     if ruling.needed_correction and not marks:
         return frozenset(correction.id for correction in analysis.corrections)
     return marks
+
+
+def _marks_of_step(analysis: Analysis, step: int) -> Marks:
+    """A step that did no work, such as reading the guide, cannot show that a result came without the correction."""
+    actions = [action for action in analysis.story.actions if action.step == step and not action.failed]
+    did_work = any(action.writes or action.kind is Kind.RUN for action in actions)
+    return analysis.flow.steps[step] if did_work else analysis.flow.shown
 
 
 def failed_unseen(analysis: Analysis, assertion: kinds.Assertion) -> Action | None:

@@ -7,11 +7,14 @@ from farm.grading.hygiene.lint import lint
 from farm.records.bundle import Bundle
 from farm.records.review import LintRule, Review, Reviewed, ReviewOrder, Scoring, Unreadable
 from farm.records.transcript import Transcript
+from farm.redaction import without_known_keys
+from farm.text import shorten
 from farm.transcripts.batches import Entry, entries_of_bundle, entries_of_files
 from farm.transcripts.loading import skills_loaded
+from farm.transcripts.tools import strings_in
 from farm.worker import Worker
 
-_JUDGE_CALLS_AT_ONCE = 8
+_JUDGE_CALLS_AT_ONCE, _MESSAGES_KEPT = 8, 10
 
 
 def review_transcript(
@@ -39,6 +42,7 @@ def review_transcript(
         passed=not found.hard,
         blocked=bool(found.hard),
         must_fix=tuple(f"step {flag.step}: {flag.rule}: {flag.excerpt}" for flag in found.hard),
+        messages=_messages(transcript, [hit.step for hits in (found.hard, corrections, found.soft) for hit in hits]),
         usage=transcript.usage,
     )
     if scoring is None:
@@ -46,6 +50,12 @@ def review_transcript(
     from farm.grading.rubrics.scoring import score
 
     return score(review, transcript, scoring, worker, files or {})
+
+
+def _messages(transcript: Transcript, steps: list[int]) -> dict[int, str]:
+    shown = {number: transcript.steps[number - 1] for number in steps[:_MESSAGES_KEPT]}
+    texts = {number: "\n".join([*strings_in(step.arguments), step.text]) for number, step in shown.items()}
+    return {number: shorten(without_known_keys(shorten(text, 4000)), 800) for number, text in texts.items()}
 
 
 def review_trial(bundle: Bundle, judges: tuple[str, ...], worker: Worker) -> Review:

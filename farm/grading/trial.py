@@ -12,6 +12,7 @@ from farm.grading.corrections.flow import Marks
 from farm.grading.typed import Observation, Observer, wording
 from farm.records import assertions as kinds
 from farm.records.bundle import Bundle, BundleFiles, Fault
+from farm.records.usage import Usage
 from farm.records.verdict import AssertionResult, GradeOrder, Verdict
 from farm.text import one_line
 from farm.transcripts.loading import Load, skills_loaded
@@ -34,7 +35,9 @@ def grade(order: GradeOrder, worker: Worker) -> Verdict:
     if order.signals and not bundle.fault:
         from farm.grading.review import review_trial
 
-        verdict = verdict.model_copy(update={"review": review_trial(bundle, order.judges, worker)})
+        review = review_trial(bundle, order.judges, worker)
+        spent = grading.judged.get("judge_usage", Usage()) + (review.judge_usage or Usage())
+        grading.judged |= {"review": review, "judge_usage": spent}
     recorded = {name: getattr(bundle, name) for name in ("usage", "timings", "versions", "refused_hosts")}
     return verdict.model_copy(
         update=recorded | grading.judged | {"grader": GRADER, "cache_hit_rate": bundle.usage.cache_hit_rate}

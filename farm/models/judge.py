@@ -143,7 +143,9 @@ class Judge:
 def _json_in(text: str) -> str:
     """Models wrap JSON in fences, or think aloud first."""
     text = re.sub(r"(?s)\A.*</think>", "", text)
-    return text[max(text.find("{"), 0) : text.rfind("}") + 1]
+    if "{" not in text:
+        raise ValueError("the reply held no JSON object")
+    return text[text.find("{") : text.rfind("}") + 1]
 
 
 _SCHEMAS: dict[type[BaseModel], str] = {}

@@ -77,6 +77,7 @@ class Review(Record):
     passed: bool = Field(alias="pass")
     blocked: bool = Field(False, description="A fact forbids a pass, whatever a judge would say.")
     must_fix: tuple[str, ...] = ()
+    messages: dict[int, str] = Field({}, description="The steps that flags and corrections point to, shortened.")
     usage: Usage | None = None
     score: int | None = None
     signals: dict[str, int | None] = {}

@@ -62,7 +62,7 @@ def make_plan(
     ]
     notes += [str(problem) for skill in chosen for problem in skill.guide.problems if problem.severity == "error"]
     if not catalog.chosen and not (change and change.notes):
-        doubts = [f"No SKILL.md was found under {', '.join(options.paths)}."]
+        doubts = [f"No SKILL.md was found under {', '.join(map(repr, options.paths))}."]
     else:
         doubts = [] if chosen or (change and not options.cases) else ["No case matches --case."]
     if change and not chosen and not doubts:

@@ -38,6 +38,9 @@ def problems_of(catalog: Catalog, skill: Skill) -> list[Problem]:
     dead = [p for p in pointed_to if not os.path.exists(skill.folder / p) and not _found_above(catalog, skill, p)]
     if dead:
         problems.append(warning(f"{source}: points to files that do not exist: {', '.join(dead)}"))
+    for named in filter(None, (part.plugin_source for part in skill.parts)):
+        if not skill.folder.is_relative_to(os.path.normpath(catalog.root / named)):
+            problems.append(warning(f'{skill.path}: lies outside its plugin_source "{named}", which is not installed'))
     for name in skill.depends_on:
         if catalog.named(name, skill.folder) is None:
             problems.append(warning(f'{skill.path}: depends on "{name}", which is not a skill in this repository'))

@@ -13,6 +13,7 @@ _VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+|[@*]))")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _SHELL = re.compile(r"(.*/)?(ba|z|da)?sh")
 _LOOP_ROUNDS, _MAX_COMMANDS, _MAX_DEPTH = 6, 500, 4
+_MAX_CHARACTERS = 200_000
 _per_thread = threading.local()
 
 
@@ -81,6 +82,8 @@ class _Reader:
     def read(self, line: str, scope: _Scope) -> None:
         if not hasattr(_per_thread, "parser"):
             _per_thread.parser = Parser(Language(tree_sitter_bash.language()))
+        # The parser takes quadratic time over a run of redirection signs, which no real command has.
+        line = re.sub(r"([<>&|(])\1{8,}", r"\1", line[:_MAX_CHARACTERS])
         self._visit(_per_thread.parser.parse(line.encode(errors="replace") + b"\n").root_node, scope)
 
     def _visit(self, node: Node, scope: _Scope) -> None:

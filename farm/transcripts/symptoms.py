@@ -54,7 +54,7 @@ EXHAUSTION = _lines(
     r"(?i:no cuda-capable device|found no nvidia driver)",
 )
 _COMPLAINT = _lines(
-    r"^\s*(?:[\w./-]+: )?(?i:error|fatal|err!)(?:\[\w+\])?(?::|\s-)",
+    r"^[ \t]*(?:[\w./-]+: )?(?i:error|fatal|err!)(?:\[\w+\])?(?::|\s-)",
     r"^make(?:\[\d+\])?: \*\*\*|^npm (?:ERR!|error)|^FAILED\b|\bPermission denied\b|cannot execute|bad interpreter",
     r"^(?:오류|에러|错误|エラー|Fehler|Erreur|Ошибка)\s*[:：]",
 )

@@ -210,7 +210,7 @@ def test_signals_are_scored_from_the_same_bundle_and_counted(project, model, add
     assert (plain["review"], done.trial["bundle"], len(model.agent_requests)) == (None, plain["bundle"], 3)
     assert len(done.trial["review"]["signals"]) == 5
     assert done.trial["review"]["score"] > 0
-    assert done.trial["review"]["judge_usage"]["output_tokens"] == 10
+    assert done.trial["review"]["judge_usage"]["output_tokens"] == done.json["usage"]["output_tokens"] == 10
 
 
 JUDGE = """\

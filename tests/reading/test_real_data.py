@@ -77,7 +77,6 @@ def corrected(prefix):
     return ({path.name for path in paths if path.match(prefix)} for paths in (labelled, found))
 
 
-@pytest.mark.xfail(strict=True, reason="a retry with other values hides a documented command's failure")
 def test_labelled_self_corrections_are_found():
     labelled, found = corrected("slb-*")
     assert len(labelled) == 9
