@@ -1,0 +1,1 @@
+../farm/onboarding/templates/github-workflow.yml

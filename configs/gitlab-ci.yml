@@ -1,0 +1,1 @@
+../farm/onboarding/templates/gitlab-ci.yml
