@@ -5,64 +5,77 @@ Pools are processes, so a script that has threads, or runs on macOS, needs `if _
 
 import json
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from farm.analysis.compare import Comparison, compare
-from farm.errors import FarmError, InputError, NoVerdictError
-from farm.grading.rubrics.loading import load_rubric
-from farm.records.review import Review, Scoring, Unreadable
-from farm.records.run import Run, Trial
-from farm.runs.plan import RunOptions
-from farm.runs.preview import Preview, preview
-from farm.runs.regrading import regrade
-from farm.runs.reviews import review_all
-from farm.runs.run import resume_skills, run_skills
-from farm.runs.sources import expand, source_of
-from farm.settings import Settings, load_settings
-from farm.skills.catalog import find_skills
-from farm.skills.inspection import Inventory, inspect
-from farm.store.runs import Store
+if TYPE_CHECKING:
+    from farm.analysis.compare import Comparison as Comparison
+    from farm.analysis.compare import compare as compare
+    from farm.errors import FarmError as FarmError
+    from farm.errors import InputError as InputError
+    from farm.errors import NoVerdictError as NoVerdictError
+    from farm.grading.rubrics.loading import load_rubric as load_rubric
+    from farm.records.review import Review as Review
+    from farm.records.review import Scoring as Scoring
+    from farm.records.review import Unreadable as Unreadable
+    from farm.records.run import Run as Run
+    from farm.runs.plan import RunOptions as RunOptions
+    from farm.runs.preview import preview as preview
+    from farm.runs.regrading import regrade as regrade
+    from farm.runs.reviews import review_all as review_all
+    from farm.runs.run import resume_skills as resume_skills
+    from farm.runs.run import run_skills as run_skills
+    from farm.settings import Settings as Settings
+    from farm.settings import load_settings as load_settings
+    from farm.skills.inspection import Inventory as Inventory
+    from farm.store.runs import Store as Store
 
-__all__ = [
-    "Comparison",
-    "FarmError",
-    "InputError",
-    "Inventory",
-    "NoVerdictError",
-    "Preview",
-    "Review",
-    "Run",
-    "RunOptions",
-    "Scoring",
-    "Settings",
-    "Store",
-    "Trial",
-    "Unreadable",
-    "check",
-    "compare",
-    "load_rubric",
-    "load_settings",
-    "preview",
-    "regrade",
-    "resume_skills",
-    "review",
-    "run_skills",
-]
+_HOMES = {
+    "farm.analysis.compare": ("Comparison", "compare"),
+    "farm.errors": ("FarmError", "InputError", "NoVerdictError"),
+    "farm.grading.rubrics.loading": ("load_rubric",),
+    "farm.records.review": ("Review", "Scoring", "Unreadable"),
+    "farm.records.run": ("Run",),
+    "farm.runs.plan": ("RunOptions",),
+    "farm.runs.preview": ("preview",),
+    "farm.runs.regrading": ("regrade",),
+    "farm.runs.reviews": ("review_all",),
+    "farm.runs.run": ("resume_skills", "run_skills"),
+    "farm.settings": ("Settings", "load_settings"),
+    "farm.skills.inspection": ("Inventory",),
+    "farm.store.runs": ("Store",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imported on first use, so that a command pays only for what it calls."""
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"farm.api has no {name}")
 
 
-def check(*paths: str | Path) -> Inventory:
+def check(*paths: str | Path) -> "Inventory":
     """`farm check`."""
+    from farm.skills.catalog import find_skills
+    from farm.skills.inspection import inspect
+
     return inspect(find_skills([Path(path) for path in paths or (".",)]))
 
 
 def review(
-    paths: Iterable[str | Path], settings: Settings, store: Store, scoring: Scoring | None = None
-) -> list[Review | Unreadable]:
-    """`farm lint`, or with `scoring`, `farm grade`."""
+    paths: Iterable[str | Path], settings: "Settings", store: "Store", scoring: "Scoring | None" = None
+) -> "list[Review | Unreadable]":
+    """`farm lint`, or with `scoring`, `farm grade`. `review_all` streams the same results as JSON lines."""
+    from farm.records.review import Review, Unreadable
+    from farm.runs.reviews import review_all
+    from farm.runs.sources import expand, source_of
+
     lines: list[str] = []
     review_all(map(source_of, expand(map(str, paths))), scoring, settings, store, lines.extend)
-    rows = map(json.loads, lines)
     return [
         Unreadable(source=row["source"], error=row["error"]) if "error" in row else Review.model_validate(row)
-        for row in rows
+        for row in map(json.loads, lines)
     ]

@@ -1,9 +1,11 @@
 import csv
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -144,6 +146,12 @@ def test_help_imports_nothing_heavy():
     probe = "import sys, farm.cli.main; print({'pydantic', 'httpx', 'docker', 'celery', 'fastapi'} & set(sys.modules))"
 
     assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_every_name_of_the_python_api_resolves():
+    typed = re.findall(r"import (\w+) as \1", Path(api.__file__).read_text("utf-8"))
+
+    assert [getattr(api, name).__name__ for name in typed] == typed != []
 
 
 def test_the_python_api_does_what_the_commands_do(project, monkeypatch):

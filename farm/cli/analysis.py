@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from farm import api
 from farm.cli import common
 from farm.cli.common import (
     AsJson,
@@ -37,12 +38,10 @@ def regrade(
 ) -> None:
     """Grade a run's bundles again with today's assertions and judge. Runs no agent."""
     from farm.cli.progress import TrialProgress
-    from farm.runs import regrading
-    from farm.store.runs import Store
 
     settings = common.settings_from(config, budget, broker=broker).updated("judge", chain=split(judge) or None)
-    with Store() as store, TrialProgress(may_ask=False) as progress:
-        result = regrading.regrade(run, settings, store, progress)
+    with api.Store() as store, TrialProgress(may_ask=False) as progress:
+        result = api.regrade(run, settings, store, progress)
     conclude(result, as_json, junit, html)
 
 
@@ -53,12 +52,10 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Regressions, fixes and flaky cases between two runs."""
-    from farm.analysis.compare import compare as compare_runs
     from farm.records.run import EXIT_CODES
-    from farm.store.runs import Store
 
-    with Store() as store:
-        comparison = compare_runs(store, before, after)
+    with api.Store() as store:
+        comparison = api.compare(store, before, after)
     if as_json:
         common.print_json(comparison)
     else:
@@ -88,15 +85,13 @@ def calibrate(
     from farm.analysis.calibrate import calibrate as calibrate_runs
     from farm.analysis.labels import read_labels
     from farm.reports.analyses import show_calibration
-    from farm.runs import regrading
-    from farm.store.runs import Store
 
     settings, known = common.settings_from(config, budget, broker=broker), read_labels(labels) if labels else None
     with_each = [settings.updated("judge", chain=[name]) for name in split(judge)]
-    with Store() as store:
+    with api.Store() as store:
         names = [store.find(name).run for name in runs or ["last"]]
         regraded = [
-            regrading.regrade(name, judged, store, sample=sample, reread=False).run
+            api.regrade(name, judged, store, sample=sample, reread=False).run
             for name in names
             for judged in with_each
             for sample in range(repeats)
@@ -119,14 +114,13 @@ def leaderboard(
 ) -> None:
     """Rank runtimes, models and versions, with 95% intervals."""
     from farm.analysis import leaderboard as ranking
-    from farm.store.runs import Store
 
     if not half_life > 0:
         raise InputError("--half-life: give a number of days above 0")
     files = [name for name in sources or [] if os.path.exists(name) or name.endswith((".jsonl", ".json"))]
     samples = [sample for name in files for sample in ranking.samples_in_file(Path(name))]
     if (runs := [name for name in sources or [] if name not in files]) or not files:
-        with Store() as store:
+        with api.Store() as store:
             samples += ranking.samples_in_runs(store, runs)
     board = ranking.leaderboard(samples, half_life)
     if as_json:
@@ -154,14 +148,12 @@ def audit(
     from farm.records.run import EXIT_CODES
     from farm.reports.analyses import show_audit
     from farm.runs.audit import audit as audit_cases
-    from farm.runs.plan import RunOptions
-    from farm.store.runs import Store
 
     settings = common.settings_from(
         config, budget, runtime=runtime, model=model, sandbox=sandbox, image=image, jobs=jobs, broker=broker
     )
-    options = RunOptions(paths=tuple(map(str, paths or [Path()])), cases=tuple(case or ()))
-    with Store() as store, TrialProgress(may_ask=True) as progress:
+    options = api.RunOptions(paths=tuple(map(str, paths or [Path()])), cases=tuple(case or ()))
+    with api.Store() as store, TrialProgress(may_ask=True) as progress:
         result = audit_cases(options, settings, store, progress)
     common.print_json(result) if as_json else show_audit(common.screen(), result)
     raise typer.Exit(EXIT_CODES[result.gate])

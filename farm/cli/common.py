@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from farm import api
+
 if TYPE_CHECKING:
     from farm.reports.screen import Screen
     from farm.settings import Settings
@@ -36,9 +38,8 @@ SkillPaths = Annotated[
 
 
 def settings_from(config: Path | None, budget: float | None = None, **run: object) -> "Settings":
-    from farm.settings import load_settings
 
-    return load_settings(config).updated("run", **run).updated("budget", run_usd=budget)
+    return api.load_settings(config).updated("run", **run).updated("budget", run_usd=budget)
 
 
 def print_json(value: Any) -> None:

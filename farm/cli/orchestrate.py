@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from farm import api
 from farm.cli import common
 from farm.cli.common import AsJson, Broker, Budget, Config, Image, Jobs, Model, Runtime, Sandbox, option
 from farm.cli.transcripts import RubricName, Threshold
@@ -33,14 +34,11 @@ def orchestrate(
     as_json: AsJson = False,
 ) -> None:
     """Split a large task, fan it out, grade the parts, and retry what fails."""
-    from farm.grading.rubrics.loading import load_rubric
     from farm.inputs import parse_json, read_text, validate
     from farm.orchestration import run as orchestration
     from farm.records.parts import Parts
-    from farm.records.review import Scoring
     from farm.records.run import EXIT_CODES
     from farm.reports.orchestration import show_report
-    from farm.store.runs import Store
 
     if not (task.strip() or plan or resume):
         raise InputError("give a task, or --plan FILE, or --resume RUN")
@@ -48,8 +46,8 @@ def orchestrate(
         config, budget, runtime=runtime, model=model, sandbox=sandbox, image=image, jobs=jobs, broker=broker
     )
     parts = validate(Parts, parse_json(read_text(plan, str(plan)), str(plan)), str(plan)) if plan else None
-    scoring = Scoring(rubric=load_rubric(rubric), threshold=threshold, judges=settings.judges)
-    with Store() as store:
+    scoring = api.Scoring(rubric=api.load_rubric(rubric), threshold=threshold, judges=settings.judges)
+    with api.Store() as store:
         if resume:
             run, commission = orchestration.stored_commission(resume, store)
             if scoring.judges:  # So that another judge can take over from a dead one.

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from farm import api
 from farm.cli import common
 from farm.cli.common import AsJson, Broker, Config, Image, Jobs, Sandbox, option
 
@@ -26,12 +27,11 @@ def post(
     from farm.forges.target import open_forge
     from farm.inputs import MEGABYTE, decode, parse_json, read_bytes, validate
     from farm.records.run import Run
-    from farm.store.runs import Store
 
     if os.path.isfile(run) or run.endswith(".json"):
         result = validate(Run, parse_json(decode(read_bytes(Path(run), run, 512 * MEGABYTE), run), run), run)
     else:
-        with Store() as store:
+        with api.Store() as store:
             result = store.run(run)
     with open_forge(forge, api_url, project, number) as target:
         posted = post_run(result, target)
@@ -119,10 +119,9 @@ def gc(
 ) -> None:
     """Remove old runs, unused files, and what dead workers left."""
     from farm.operations.retention import collect
-    from farm.store.runs import Store
 
     settings = common.settings_from(config, broker=broker).updated("retention", days=days, keep_runs=keep)
-    with Store() as store:
+    with api.Store() as store:
         gone = collect(store, settings, dry_run=dry_run)
     verb = "Would remove" if dry_run else "Removed"
     said = f"{verb} {gone.runs} runs, {gone.files} files ({gone.megabytes} MB) and {gone.orphans} orphans."

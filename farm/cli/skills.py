@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm import api
 from farm.cli import common
 from farm.cli.common import AsJson, Broker, Budget, Config, Image, Jobs, RunName, Sandbox, SkillPaths, option
 
@@ -26,11 +27,9 @@ Cases = Annotated[list[str] | None, option("Only cases that match, as CASE or SK
 
 def check(paths: SkillPaths = None, config: Config = None, as_json: AsJson = False) -> None:
     """Find skills, validate them and list their cases. Runs nothing."""
-    from farm.skills.catalog import find_skills
-    from farm.skills.inspection import inspect
 
     common.settings_from(config)
-    inventory = inspect(find_skills(paths or [Path()]))
+    inventory = api.check(*paths or ())
     if as_json:
         common.print_json(inventory)
     else:
@@ -90,10 +89,7 @@ def run(
     from farm.cli.progress import TrialProgress
     from farm.errors import InputError
     from farm.inputs import validate
-    from farm.runs.plan import RunOptions
-    from farm.runs.run import resume_skills, run_skills
     from farm.runs.trust import settings_for
-    from farm.store.runs import Store
 
     if record and replay:
         raise InputError("--record and --replay exclude each other; record first, then replay")
@@ -107,17 +103,16 @@ def run(
     }
     given |= {"record": record, "replay": replay, "recordings": recordings, "suggest": suggest, "randomize": randomize}
     lists = {"cases": case or [], "runtimes": split(runtime), "models": split(model), "versions": split(version)}
-    options = validate(RunOptions, given | lists | {"paths": list(map(str, paths or [Path()]))}, "command line")
+    options = validate(api.RunOptions, given | lists | {"paths": list(map(str, paths or [Path()]))}, "command line")
     settings = settings_for(options, config).updated(
         "run", sandbox=sandbox, image=image, trials=trials, jobs=jobs, broker=broker
     )
     settings = settings.updated("budget", run_usd=budget)
-    with Store() as store:
+    with api.Store() as store:
         if dry_run:
             from farm.reports.inventory import show_preview
-            from farm.runs.preview import preview
 
-            planned = preview(options, settings, store)
+            planned = api.preview(options, settings, store)
             common.print_json(planned) if as_json else show_preview(common.screen(), planned)
             raise typer.Exit(3 if planned.undecided else 0)
         with TrialProgress(may_ask=not yes) as progress:
@@ -126,9 +121,9 @@ def run(
 
                 result = run_on_server(server, options, settings, store)
             elif resume:
-                result = resume_skills(resume, settings, store, progress)
+                result = api.resume_skills(resume, settings, store, progress)
             else:
-                result = run_skills(options, settings, store, progress)
+                result = api.run_skills(options, settings, store, progress)
     conclude(result, as_json, junit, html)
 
 
@@ -184,10 +179,9 @@ def demo(
 def fix(run: RunName = "last", config: Config = None, as_json: AsJson = False) -> None:
     """Apply a run's verified patches to the repository."""
     from farm.runs.fixing import apply_verified
-    from farm.store.runs import Store
 
     common.settings_from(config)
-    with Store() as store:
+    with api.Store() as store:
         fixes = apply_verified(store, run)
     if as_json:
         common.print_json({"fixes": [fix.model_dump() for fix in fixes]})

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from farm import api
 from farm.cli import common
 from farm.cli.common import AsJson, Config, RunName, option
 from farm.errors import InputError
@@ -19,10 +20,9 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List stored runs, newest first."""
-    from farm.store.runs import Store
 
     common.settings_from(config)
-    with Store() as store:
+    with api.Store() as store:
         entries = store.entries(limit)
     if as_json:
         return common.print_json({"runs": [entry.model_dump(exclude={"plan"}) for entry in entries]})
@@ -51,10 +51,9 @@ def show(
 ) -> None:
     """Show a run, or tell the story of one case."""
     from farm.reports.terminal import show_summary, show_trial
-    from farm.store.runs import Store
 
     common.settings_from(config)
-    with Store() as store:
+    with api.Store() as store:
         entry = store.find(run)
         if entry.kind != "skills":
             from farm.cli.other_runs import show_other
@@ -93,13 +92,12 @@ def report(
 ) -> None:
     """Write a run as HTML, Markdown, CSV or JUnit."""
     from farm.reports.formats import FORMATS, render
-    from farm.store.runs import Store
 
     common.settings_from(config)
     kind = kind or _BY_SUFFIX.get(output.suffix.lower() if output else "", "markdown")
     if kind not in FORMATS:
         raise InputError(f'--format: unknown "{kind}"; choose from {", ".join(FORMATS)}')
-    with Store() as store:
+    with api.Store() as store:
         result = store.run(run)
     text = result.model_dump_json() if as_json else render(result, kind)
     common.write_file(output, text) if output else common.print_json(text.removesuffix("\n"))
@@ -108,9 +106,8 @@ def report(
 def cancel(run: RunName = "last", config: Config = None, as_json: AsJson = False) -> None:
     """Stop a run and its sandboxes. It can be resumed."""
     from farm.runs.cancelling import cancel_run
-    from farm.store.runs import Store
 
-    with Store() as store:
+    with api.Store() as store:
         entry = cancel_run(store, run, common.settings_from(config))
     common.print_json(entry.model_dump(exclude={"plan"})) if as_json else typer.echo(
         f"Run {entry.run} is {entry.state}."

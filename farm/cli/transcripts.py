@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm import api
 from farm.cli import common
 from farm.cli.common import AsJson, Broker, Budget, Config, Jobs, Model, option
 from farm.errors import InputError
@@ -50,8 +51,6 @@ def grade(
     as_json: AsJson = False,
 ) -> None:
     """Score transcripts against a rubric."""
-    from farm.grading.rubrics.loading import load_rubric
-    from farm.records.review import Scoring
 
     settings = common.settings_from(config, budget, jobs=jobs, broker=broker).updated(
         "judge", chain=[model] if model else None
@@ -59,7 +58,7 @@ def grade(
     _review(
         paths or [],
         text,
-        Scoring(rubric=load_rubric(rubric), threshold=threshold, judges=settings.judges),
+        api.Scoring(rubric=api.load_rubric(rubric), threshold=threshold, judges=settings.judges),
         settings,
         as_json,
     )
@@ -67,14 +66,12 @@ def grade(
 
 def _review(paths: list[str], text: str | None, scoring: "Scoring | None", settings: "Settings", as_json: bool) -> None:
     from farm.cli.progress import Bar
-    from farm.runs.reviews import review_all
     from farm.runs.sources import expand, source_of
-    from farm.store.runs import Store
 
     if not paths and text is None:
         raise InputError("name a file or a folder, - for standard input, or pass --text")
     patterns, screen = [path for path in paths if path != "-"], None if as_json else common.screen()
-    with tempfile.TemporaryDirectory() as folder, Store() as store, Bar() as bar:
+    with tempfile.TemporaryDirectory() as folder, api.Store() as store, Bar() as bar:
         given = []
         if "-" in paths:
             with Path(folder, "-").open("wb") as spool:
@@ -99,7 +96,7 @@ def _review(paths: list[str], text: str | None, scoring: "Scoring | None", setti
             raise InputError(f"{', '.join(patterns)}: holds no file")
         bar.start(total)
         label = source_of(" ".join(paths)[:60] or "text").name
-        summary = review_all(
+        summary = api.review_all(
             chain(given, map(source_of, expand(patterns))), scoring, settings, store, emit, bar.tick, label
         )
     if screen:

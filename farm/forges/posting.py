@@ -50,7 +50,7 @@ def _without_secrets(run: Run) -> Run:
     redactor = Redactor(
         {name: value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 12}
     )
-    return Run.model_validate(redactor.json(run.model_dump(mode="json")))
+    return Run.model_validate(redactor.json(run.model_dump(mode="json")) | {"commit": run.commit})
 
 
 def _sync(run: Run, forge: Forge) -> Posted:

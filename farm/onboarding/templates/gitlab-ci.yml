@@ -19,7 +19,6 @@ skillfarm:
     DOCKER_HOST: tcp://docker:2375
     DOCKER_TLS_CERTDIR: ""
     FARM_WORK_DIR: $CI_BUILDS_DIR # The service sees this folder too.
-    GITLAB_TOKEN: ""
   script:
     - farm run --changed --json --junit skillfarm.xml --html skillfarm.html > skillfarm.json
   after_script:
@@ -30,7 +29,7 @@ skillfarm:
     reports:
       junit: skillfarm.xml
 
-# A job of its own: it holds the token, and treats the result as data.
+# A job of its own, which checks nothing out and treats the result as data.
 skillfarm-post:
   extends: .skillfarm
   needs: [skillfarm]
