@@ -10,7 +10,7 @@ from farm.analysis.leaderboard import Sample, leaderboard
 from farm.analysis.statistics import kappa, pass_all_k, pass_at_k, t_quantile
 from farm.store.summaries import CaseRow
 
-SIMULATIONS = 1000
+SIMULATIONS = 3000  # Enough that chance moves a measured coverage by less than one point.
 
 
 def simulated_run(rates, repeats, rng):
@@ -55,7 +55,7 @@ def test_the_leaderboard_recovers_the_order_that_plain_means_reverse():
 
 def test_the_leaderboards_intervals_cover_the_truth():
     rng, truth = random.Random(2), {"good": 65, "poor": 55}
-    standings = [standing for _ in range(SIMULATIONS // 2) for standing in leaderboard(confounded(rng, 400), 30).arms]
+    standings = [standing for _ in range(SIMULATIONS // 3) for standing in leaderboard(confounded(rng, 400), 30).arms]
 
     assert 0.93 <= fmean(standing.low <= truth[standing.arm] <= standing.high for standing in standings) <= 0.97
 
