@@ -6,7 +6,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from farm.errors import InputError
 from farm.inputs import parse_toml, read_text, validate
@@ -80,6 +89,15 @@ class ModelSettings(Record):
     retry_s: NonNegativeFloat = Field(60, description="How long to wait out a rate limit that names its delay.")
     requests_per_minute: PositiveFloat | None = Field(None, description="Holds across the whole farm.")
     price: Price | None = None
+
+    @field_validator("base_url", "api_key_env", mode="before")
+    @classmethod
+    def _explain_slips(cls, value: object, about: ValidationInfo) -> object:
+        if about.field_name == "base_url" and isinstance(value, str) and not value.startswith(("http://", "https://")):
+            raise ValueError("should start with http:// or https://")
+        if about.field_name == "api_key_env" and isinstance(value, str) and not value.isidentifier():
+            raise ValueError("should be the name of a variable that holds the key, not the key itself")
+        return value
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -39,6 +39,7 @@ def regrade(
     """Grade a run's bundles again with today's assertions and judge. Runs no agent."""
     from farm.cli.progress import TrialProgress
 
+    common.require_writable(junit, html)
     settings = common.settings_from(config, budget, broker=broker).updated("judge", chain=split(judge) or None)
     with api.Store() as store, TrialProgress(may_ask=False) as progress:
         result = api.regrade(run, settings, store, progress)
@@ -67,7 +68,7 @@ def compare(
 
 def calibrate(
     runs: Annotated[
-        list[str] | None, typer.Argument(help="Runs of skills or of `farm grade`. Default: last.", metavar="[RUN]...")
+        list[str] | None, typer.Argument(help="Runs of skills or of `farm grade`. Default: last.", metavar="RUN")
     ] = None,
     judge: Annotated[
         list[str] | None, option("Grade the stored bundles with this judge. Repeatable.", metavar="NAME")
@@ -98,6 +99,8 @@ def calibrate(
         ]
         calibration = calibrate_runs(store, names, regraded, known)
     common.print_json(calibration) if as_json else show_calibration(common.screen(), calibration)
+    if labels and not any(figures.labels and figures.labels.labelled for figures in calibration.judges):
+        typer.echo(f"Note: no entry of {labels} names a case or transcript that a judge graded.", err=True)
     silent = set(split(judge)) - {figures.judge for figures in calibration.judges}
     if silent or not (calibration.runtimes or calibration.judges):
         typer.echo(f"No verdict from {', '.join(sorted(silent)) or 'these runs'}; `farm show last` says why.", err=True)
@@ -106,7 +109,7 @@ def calibrate(
 
 def leaderboard(
     sources: Annotated[
-        list[str] | None, typer.Argument(help="Runs, or JSON Lines files. Default: all runs.", metavar="[RUN|FILE]...")
+        list[str] | None, typer.Argument(help="Runs, or JSON Lines files. Default: all runs.", metavar="RUN|FILE")
     ] = None,
     half_life: Annotated[float, option("A result of this age weighs half. Default: 30.", metavar="DAYS")] = 30,
     config: Config = None,

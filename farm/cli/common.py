@@ -31,9 +31,9 @@ Model = Annotated[
 Runtime = Annotated[
     str | None, option("script, builtin, claude-code, codex, gemini-cli, opencode or command.", metavar="NAME")
 ]
-RunName = Annotated[str, typer.Argument(help="A run's id, or `last`.", metavar="[RUN]")]
+RunName = Annotated[str, typer.Argument(help="A run's id, or `last`.", metavar="RUN")]
 SkillPaths = Annotated[
-    list[Path] | None, typer.Argument(help="Skills, or folders to search. Default: .", metavar="[PATH]...")
+    list[Path] | None, typer.Argument(help="Skills, or folders to search. Default: .", metavar="PATH")
 ]
 
 
@@ -54,6 +54,23 @@ def screen(*, stderr: bool = False) -> "Screen":
     from farm.reports.screen import Screen
 
     return Screen(stderr=stderr)
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Before any work is paid for."""
+    for path in filter(None, paths):
+        existed = path.exists()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+
+
+def deliver(text: str, output: Path | None, as_json: bool) -> None:
+    if output:
+        write_file(output, text)
+    if as_json or not output:
+        print_json({"written": [str(output)]} if output else text.removesuffix("\n"))
 
 
 def write_file(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """What `farm` and `farm-worker` share: how errors become exit codes."""
 
 import io
+import json
 import os
 import signal
 import sys
@@ -33,9 +34,14 @@ def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job stops as cleanly as Ctrl-C does.
     try:
         app(args=arguments)
+    except SystemExit as ending:
+        # Typer and Rich end with 1 on a closed pipe, and here 1 means that a skill failed.
+        sys.exit(128 + signal.SIGPIPE if isinstance(ending.__context__, BrokenPipeError) else ending.code)
     except (FarmError, OSError) as error:
         if os.environ.get("FARM_DEBUG"):
             raise
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         print(f"error: {printable(message)}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"error": message}))
         sys.exit(2 if isinstance(error, InputError | OSError) else 3)

@@ -14,7 +14,7 @@ from farm.text import one_line
 
 
 def orchestrate(
-    task: Annotated[str, typer.Argument(help="What to get done.", metavar="[TASK]", show_default=False)] = "",
+    task: Annotated[str, typer.Argument(help="What to get done.", metavar="TASK", show_default=False)] = "",
     rubric: RubricName = "arena",
     threshold: Threshold = 80,
     workspace: Annotated[Path | None, option("Parts work on copies of this folder.", metavar="DIR")] = None,
@@ -50,6 +50,8 @@ def orchestrate(
     with api.Store() as store:
         if resume:
             run, commission = orchestration.stored_commission(resume, store)
+            if output and output.absolute() != commission.output:
+                commission = commission.model_copy(update={"output": orchestration.fresh_folder(output)})
             if scoring.judges:  # So that another judge can take over from a dead one.
                 commission = commission.model_copy(
                     update={"scoring": commission.scoring.model_copy(update={"judges": scoring.judges})}

@@ -13,7 +13,7 @@ from farm.cli.common import AsJson, Broker, Config, Image, Jobs, Sandbox, option
 
 def post(
     run: Annotated[
-        str, typer.Argument(help="A run's id, `last`, or a file from `farm run --json`.", metavar="[RUN]")
+        str, typer.Argument(help="A run's id, `last`, or a file from `farm run --json`.", metavar="RUN")
     ] = "last",
     forge: Annotated[str | None, option("gitlab or github. Default: that of the CI job.", metavar="NAME")] = None,
     api_url: Annotated[str | None, option("The forge's API.", metavar="URL")] = None,

@@ -89,10 +89,16 @@ def run(
     from farm.cli.progress import TrialProgress
     from farm.errors import InputError
     from farm.inputs import validate
+    from farm.runs.run import stored_plan
     from farm.runs.trust import settings_for
+    from farm.settings import find_settings
 
     if record and replay:
         raise InputError("--record and --replay exclude each other; record first, then replay")
+    common.require_writable(junit, html)
+    if resume and config is None and find_settings(Path.cwd()) is None:
+        with api.Store() as store:
+            config = find_settings(Path(stored_plan(store, resume).root))
     given = {
         "changed": changed,
         "sample": sample,
@@ -108,6 +114,10 @@ def run(
         "run", sandbox=sandbox, image=image, trials=trials, jobs=jobs, broker=broker
     )
     settings = settings.updated("budget", run_usd=budget)
+    if (sandbox or image) and (settings.broker or server):
+        typer.echo("Note: workers use their own sandbox and image, whatever --sandbox and --image say.", err=True)
+    elif image and settings.run.sandbox in ("bwrap", "host"):
+        typer.echo(f"Note: {settings.run.sandbox} runs no image, so --image is not used.", err=True)
     with api.Store() as store:
         if dry_run:
             from farm.reports.inventory import show_preview
@@ -191,5 +201,7 @@ def fix(run: RunName = "last", config: Config = None, as_json: AsJson = False) -
                 (f"{applied.state:<16}", "red" if applied.state == "does not apply" else "green"), applied.title
             )
     if not fixes:
-        typer.echo("That run has no verified patch.", err=True)
+        typer.echo("That run has no verified patch. `farm runs` lists the earlier ones.", err=True)
+    if any(fix.state == "does not apply" for fix in fixes):
+        typer.echo("The files have changed since the patch was proved; `farm run` makes a new one.", err=True)
     raise typer.Exit(1 if any(fix.state == "does not apply" for fix in fixes) else 0)

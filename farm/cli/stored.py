@@ -11,7 +11,7 @@ from farm.cli import common
 from farm.cli.common import AsJson, Config, RunName, option
 from farm.errors import InputError
 
-_BY_SUFFIX = {".html": "html", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
+_BY_SUFFIX = {".htm": "html", ".txt": "markdown", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
 
 
 def runs(
@@ -94,13 +94,14 @@ def report(
     from farm.reports.formats import FORMATS, render
 
     common.settings_from(config)
-    kind = kind or _BY_SUFFIX.get(output.suffix.lower() if output else "", "markdown")
+    suffix = output.suffix.lower() if output else ""
+    kind = kind or (_BY_SUFFIX.get(suffix, suffix[1:]) if suffix else "markdown")
     if kind not in FORMATS:
-        raise InputError(f'--format: unknown "{kind}"; choose from {", ".join(FORMATS)}')
+        raise InputError(f'cannot write "{kind}"; choose --format from {", ".join(FORMATS)}')
     with api.Store() as store:
         result = store.run(run)
-    text = result.model_dump_json() if as_json else render(result, kind)
-    common.write_file(output, text) if output else common.print_json(text.removesuffix("\n"))
+    text = result.model_dump_json() if as_json and not output else render(result, kind)
+    common.deliver(text, output, as_json)
 
 
 def cancel(run: RunName = "last", config: Config = None, as_json: AsJson = False) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from farm.settings import Settings
 
 Paths = Annotated[
-    list[str] | None, typer.Argument(help="Files, folders, globs, or - for standard input.", metavar="PATH...")
+    list[str] | None, typer.Argument(help="Files, folders, globs, or - for standard input.", metavar="PATH")
 ]
 Text = Annotated[str | None, option("A transcript, given directly.", "--text", metavar="TEXT")]
 RubricName = Annotated[str, option("arena (the default), quality, or a file.", "--rubric", metavar="NAME")]
@@ -134,4 +134,4 @@ def export(
             lines.append(json.dumps(atif.export(entry.transcript, Path(entry.source).name), ensure_ascii=False))
         except RecursionError:
             raise InputError(f"{entry.source}: nested too deeply to be a transcript") from None
-    common.write_file(output, "\n".join(lines) + "\n") if output else common.print_json("\n".join(lines))
+    common.deliver("\n".join(lines) + "\n", output, as_json)

@@ -92,12 +92,28 @@ def _models(settings: Settings) -> Iterator[Finding]:
                 remedy=f"{error.remedy} {_on_subscriptions(settings)}".strip(),
             )
             continue
+        if model.base_url and not settings.broker and (failure := _why_unreachable(model.base_url)):
+            yield Finding(name=f"model {name}", state="broken", detail=failure, remedy="Start it, or mend base_url.")
+            continue
         key = f"key in {variable}" if (variable := key_variable(model)) else "no key"
         yield Finding(
             name=f"model {name}",
             state="ok",
             detail=key + ("" if price_of(model) else "; price unknown, so the budget counts tokens"),
         )
+
+
+def _why_unreachable(base_url: str) -> str | None:
+    """Any answer will do; no key is sent, and nothing is asked of the model."""
+    import httpx
+
+    try:
+        httpx.head(base_url, timeout=5)
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL) as error:
+        return f"{base_url} cannot be reached: {error}"
+    except httpx.HTTPError:
+        return None
+    return None
 
 
 def _on_subscriptions(settings: Settings) -> str:

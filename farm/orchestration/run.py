@@ -1,5 +1,6 @@
 """From a task to an output folder, a patch and a report."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,12 +35,12 @@ def commission_for(
     settings: Settings,
     store: Store,
 ) -> tuple[str, Commission]:
-    if not settings.run.model or settings.run.runtime == "script":
-        raise InputError("orchestrate needs an agent; pass --model anthropic/NAME, or set run.model in farm.toml")
+    if settings.run.runtime == "script":
+        raise InputError("orchestrate needs an agent, and the script runtime has none; choose another --runtime")
+    if not settings.run.model:
+        raise InputError("orchestrate needs a model; pass --model anthropic/NAME, or set run.model in farm.toml")
     if workspace and not workspace.is_dir():
         raise InputError(f"--workspace: {workspace} is not a folder")
-    if output and output.exists() and any(output.iterdir()):
-        raise InputError(f"--output: {output} is not empty; name a new folder")
     run = new_run_id()
     return run, Commission(
         task=task,
@@ -50,8 +51,16 @@ def commission_for(
         runtime=settings.run.runtime or "builtin",
         model=settings.run.model,
         run_settings=settings.run.model_dump(exclude={"broker"}, exclude_unset=True),
-        output=(output or store.home / "outputs" / run).absolute(),
+        output=fresh_folder(output) if output else store.home / "outputs" / run,
     )
+
+
+def fresh_folder(output: Path) -> Path:
+    """Made now, so that a place which cannot be written is refused before any work is paid for."""
+    output.mkdir(parents=True, exist_ok=True)
+    if any(output.iterdir()) or not os.access(output, os.W_OK):
+        raise InputError(f"--output: {output} is not empty, or cannot be written; name a new folder")
+    return output.absolute()
 
 
 def _packed(workspace: Path, store: Store) -> str:

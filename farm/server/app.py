@@ -64,8 +64,9 @@ def create_app(settings: Settings, token: str | None, run_arguments: list[str]) 
         """Without the input, which the stock handler would send back whole."""
         problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5]]
         is_json = "json" in request.headers.get("content-type", "") or request.method == "GET"
+        is_json &= error.errors()[0]["type"] != "json_invalid"
         return JSONResponse(
-            {"detail": ascii("; ".join(problems))[1:-1] if is_json else "Send JSON, as application/json."}, 422
+            {"detail": ascii("; ".join(problems))[1:-1] if is_json else "Send valid JSON, as application/json."}, 422
         )
 
     return app

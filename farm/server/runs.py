@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field, PositiveInt
+from pydantic import ConfigDict, Field, PositiveInt
 
 from farm.errors import InputError
 from farm.records.base import Digest, Record, digest_of
@@ -19,6 +19,8 @@ from farm.store.runs import RunEntry, RunState, Store
 
 class Submission(Record):
     """Either a repository that server.repositories allows, or a plan as `farm run --server` makes it."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns about a body that is built late.
 
     repository: str | None = None
     ref: str | None = None
@@ -73,6 +75,8 @@ def run_routes(settings: Settings, launcher: Launcher) -> APIRouter:
         with Store() as store:
             if found(store, run).state in ("queued", "running"):
                 raise HTTPException(409, "The run has not ended.")
+            if store.find(run).kind != "skills":
+                return Response(store.result(store.find(run).run) or "null", media_type="application/json")
             return Response(store.run(run).model_dump_json(), media_type="application/json")
 
     @routes.post("/{run}/cancel", status_code=202)

@@ -46,19 +46,20 @@ def find_defects(trials: Sequence[tuple[Trial, bool]]) -> list[Defect]:
 
 def _subject(correction: Correction) -> str:
     """The broken thing, not the agent's way round it, which differs from trial to trial."""
-    script = re.search(
-        r"[\w-]+\.(?:py|sh|[cm]?js|ts|rb|pl)\b", correction.documented or correction.failed_command or ""
-    )
+    said = correction.documented or correction.failed_command or ("" if correction.paths else correction.summary)
+    script = re.search(r"[\w-]+\.(?:py|sh|[cm]?js|ts|rb|pl)\b", said)
     if script or correction.documented:
         return script[0] if script else " ".join((correction.documented or "").split()[:2])
-    return posixpath.basename(correction.paths[0]) if correction.paths else correction.summary
+    return posixpath.basename(correction.paths[0]) if correction.paths else "the skill"
 
 
 def _seen_in(trial: Trial) -> Iterator[tuple[str, str, list[Correction], bool]]:
     own = [correction for correction in trial.corrections if correction.blame == "skill"]
     if needed := [correction for correction in own if correction.needed_by]:
         subject = " and ".join(sorted({_subject(correction) for correction in needed}))
-        yield subject, f"Mend {subject}, which works only after a repair", needed, True
+        in_guide = all(c.kind in ("changed_command", "added_step", "installed_dependency") for c in needed)
+        title = f"Mend how the guide runs {subject}" if in_guide else f"Mend {subject}, which works only after a repair"
+        yield subject, title, needed, True
     elif trial.status == "fail" and not trial.fabricated:
         subject = trial.culprit or f"case {trial.case}"
         title = f"Mend {trial.culprit}" if trial.culprit else f'Make the skill pass "{trial.case}"'
