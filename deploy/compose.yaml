@@ -2,7 +2,7 @@
 name: skillfarm
 
 x-farm: &farm
-  image: skillfarm/farm
+  image: ${FARM_IMAGE:-skillfarm/farm}
   restart: unless-stopped
   init: true
   read_only: true

@@ -35,6 +35,7 @@ def acl_file(passwords: dict[str, str]) -> str:
 
 def write_private(path: Path, text: str) -> None:
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
+        os.fchmod(file.fileno(), 0o600)  # It may have been there before, with another mode.
         file.write(text)
 
 
@@ -48,5 +49,6 @@ def provision(folder: Path) -> dict[str, str]:
     fresh = {variable: secrets.token_hex(24) for variable in variables.values() if not known.get(variable)}
     write_private(env, "".join(f"{line}\n" for line in (*text.splitlines(), *(f"{n}={v}" for n, v in fresh.items()))))
     passwords = {name: (known | fresh)[variable] for name, variable in variables.items()}
-    (folder / "users.acl").write_text(acl_file(passwords))  # It holds only hashes.
+    (folder / "users.acl").write_text(acl_file(passwords))
+    (folder / "users.acl").chmod(0o644)  # It holds only hashes, and a container's Redis reads it as another user.
     return passwords

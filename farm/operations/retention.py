@@ -86,7 +86,7 @@ def _clear_caches(store: Store, settings: Settings, cutoff: float, *, idle: bool
     if settings.broker:
         from farm.dispatch.broker.admin import expire_leftovers
 
-        expire_leftovers(settings.broker, 7 * _DAY_S)
+        expire_leftovers(settings.broker)
     with suppress(FarmError):
         return sweep(settings)
     return 0

@@ -18,10 +18,12 @@ from farm.dispatch.broker.presence import live_workers
 from farm.errors import InputError, NoVerdictError
 from farm.operations.access import USERS, provision, write_private
 from farm.records.base import Record
+from farm.sandbox.folder import sweep_folders
 from farm.settings import farm_home
 from farm.text import one_line
 
-_START_S, _STOP_S, _RESTART_PAUSE_S = 90, 5, 2
+_START_S = 900  # An executor may first have to build the sandbox's image.
+_STOP_S, _RESTART_PAUSE_S = 5, 2
 log = logging.getLogger(__name__)
 
 
@@ -113,6 +115,7 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     finally:
         _stop(others)
         _stop([redis])
+        sweep_folders()  # Of the trials that were cut off. Their sandboxes end with their workers.
 
 
 def _has_workers(url: str, pools: tuple[str, ...]) -> bool:

@@ -40,7 +40,7 @@ class FileBlobs:
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
         path = self.path(digest)
-        if self.has(digest) and path.stat().st_size == len(data):
+        if self.has(digest) and path.read_bytes() == data:  # Storing it again mends a damaged file.
             return digest
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor, unfinished = tempfile.mkstemp(dir=path.parent)

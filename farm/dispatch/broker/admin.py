@@ -7,9 +7,8 @@ from typing import Any
 import redis
 
 from farm.dispatch.broker.connection import connect, without_password
-from farm.dispatch.broker.keys import POOLS, Keys, done_list
+from farm.dispatch.broker.keys import DAY_S, KEEP_S, POOLS, Keys, done_list
 from farm.dispatch.broker.presence import live_workers
-from farm.dispatch.broker.worker import DAY_S
 from farm.errors import NoVerdictError
 from farm.records.base import Record
 
@@ -26,19 +25,25 @@ def reaching(url: str) -> Iterator[Any]:
 
 
 def revoke_run(url: str, run: str) -> None:
+    """What a dispatcher does when it stops, for one that died. Results stay, for `--resume`."""
     with reaching(url) as client:
         for keys in map(Keys, POOLS):
             for name in client.scan_iter(keys.job(f"{run}.*"), count=1000):
-                client.set(keys.revoked(name.decode().removeprefix(keys.job(""))), 1, ex=DAY_S)
-                client.delete(name)
+                ticket = name.decode().removeprefix(keys.job(""))
+                client.set(keys.revoked(ticket), 1, ex=DAY_S)
+                client.delete(name, keys.claim(ticket), keys.lease(ticket))
+                client.expire(keys.result(ticket), KEEP_S)
+            for name in client.scan_iter(keys.blob(run, "*"), count=1000):
+                client.unlink(name)
+        client.unlink(done_list(run))
 
 
-def expire_leftovers(url: str, after_s: int) -> None:
+def expire_leftovers(url: str) -> None:
     """Workers may not set an expiry on their results, so one that nobody took would stay for ever."""
     with reaching(url) as client:
         for pattern in (done_list("*"), *(Keys(pool).result("*") for pool in POOLS)):
             for name in client.scan_iter(pattern, count=1000):
-                client.expire(name, after_s, nx=True)
+                client.expire(name, KEEP_S, nx=True)
 
 
 class PoolState(Record):

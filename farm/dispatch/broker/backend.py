@@ -1,9 +1,9 @@
 """The dispatcher's side: publishes tickets, takes results, and sends again what a dead worker or Redis lost."""
 
 import logging
+import math
 import time
 import zipfile
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +13,10 @@ import kombu.exceptions
 import redis
 
 from farm.dispatch.broker.connection import OUTAGE, TASK, celery_app, connect, without_password
-from farm.dispatch.broker.keys import POOLS, Keys, done_list, ticket_for
+from farm.dispatch.broker.holdings import Holdings
+from farm.dispatch.broker.keys import DAY_S, KEEP_S, POOLS, Keys, done_list, ticket_for
 from farm.dispatch.broker.presence import Presence, live_workers
-from farm.dispatch.broker.worker import DAY_S, OUTCOME, Envelope
+from farm.dispatch.broker.worker import OUTCOME, Envelope
 from farm.dispatch.jobs import MAX_ATTEMPTS, Job, Outcome, Pool, lost
 from farm.dispatch.profile import Profile
 from farm.errors import NoVerdictError
@@ -38,7 +39,7 @@ class _Flight:
     attempt: int = 1
     deaths: int = 0
     stored: bool = False  # Whether Redis is known to hold the job and its blobs.
-    sent: float = 0
+    sent: float = -math.inf
     unserved_since: float | None = None
     keys: Keys = field(init=False)
 
@@ -58,11 +59,12 @@ class BrokerBackend:
         self._apps: dict[Pool, Any] = {}
         self._flights: dict[str, _Flight] = {}
         self._collected: list[_Flight] = []
-        self._blob_users: Counter[str] = Counter()
-        self._uploaded: set[str] = set()
+        self._holdings = Holdings(run, self._blobs)
+        self._at_exit: set[str] = set()  # Keys that a worker may write at any time until then.
         self._workers: list[Presence] = []
         self._given_up: set[str] = set()  # Queues that had no worker for as long as we wait.
-        self._next_reap = self._grace_until = 0.0
+        # A resumed run cannot know whether Redis has only just come back.
+        self._next_reap, self._grace_until = 0.0, time.monotonic() + settings.lease_s
         self._down_since: float | None = None
 
     def __enter__(self) -> Self:
@@ -75,14 +77,17 @@ class BrokerBackend:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Whatever is still out is revoked, which stops its sandbox."""
-        with suppress(*_UNREACHABLE):
-            self.release()
+        """Whatever is not stored yet is revoked, which stops its sandbox. A result stays, for `--resume`."""
+        with suppress(redis.RedisError, OSError):
             batch = self._client.pipeline(transaction=False)
-            for flight in self._flights.values():
-                self._revoke(batch, flight)
-                batch.expire(flight.keys.result(flight.ticket), 7 * DAY_S)
-            batch.delete(done_list(self._run), *self._uploaded).execute()
+            for flight in (*self._collected, *self._flights.values()):
+                self._revoke(batch, flight).expire(flight.keys.result(flight.ticket), KEEP_S)
+                self._holdings.let_go(flight.job)
+            self._collected, self._flights = [], {}
+            if self._at_exit:
+                batch.unlink(*self._at_exit)
+            batch.execute()
+            self._holdings.clear_spent(self._client)
         for app in self._apps.values():
             app.close()
         self._client.close()
@@ -97,7 +102,8 @@ class BrokerBackend:
     def submit(self, job: Job) -> None:
         flight = _Flight(job, ticket_for(self._run, job.id, 1))
         self._flights[flight.ticket] = flight
-        self._blob_users.update(flight.keys.blob(self._run, digest) for digest in set(job.needs))
+        self._holdings.hold(job)
+        self._at_exit.add(done_list(self._run))
 
     def collect(self, timeout_s: float) -> list[tuple[Job, Outcome]]:
         finished: list[tuple[Job, Outcome]] = []
@@ -105,7 +111,7 @@ class BrokerBackend:
             self._send([flight for flight in self._flights.values() if not flight.stored], finished)
             if first := self._client.brpop(done_list(self._run), timeout_s):
                 tickets = [first[1], *(self._client.rpop(done_list(self._run), 256) or [])]
-                self._take([ticket.decode(errors="replace") for ticket in tickets], finished)
+                self._hear([ticket.decode(errors="replace") for ticket in tickets], finished)
             if time.monotonic() > self._next_reap:
                 self._reap(finished)
             self._down_since = None
@@ -116,20 +122,13 @@ class BrokerBackend:
         return finished
 
     def release(self) -> None:
-        names = []
         for flight in self._collected:
-            keys, ticket = flight.keys, flight.ticket
-            names += [keys.job(ticket), keys.result(ticket), keys.claim(ticket), keys.lease(ticket)]
-            for name in (keys.blob(self._run, digest) for digest in set(flight.job.needs)):
-                self._blob_users[name] -= 1
-                if not self._blob_users[name]:
-                    del self._blob_users[name]
-                    self._uploaded.discard(name)
-                    names.append(name)
+            keys = flight.keys
+            names = (name(flight.ticket) for name in (keys.job, keys.result, keys.claim, keys.lease))
+            self._holdings.let_go(flight.job, *names)
         self._collected = []
-        if names:
-            with suppress(*_UNREACHABLE):  # `farm gc` clears what an outage leaves.
-                self._client.unlink(*names)
+        with suppress(*_UNREACHABLE):
+            self._holdings.clear_spent(self._client)
 
     def _wait_out(self, error: Exception) -> None:
         now = time.monotonic()
@@ -140,33 +139,33 @@ class BrokerBackend:
             raise NoVerdictError(f"Redis has been gone for {_OUTAGE_PATIENCE_S} s: {error}", "Use --resume.") from None
         # Living workers could not renew their leases either, so none is reaped until they have had the time.
         self._grace_until, self._next_reap = now + self._settings.lease_s, 0
-        self._uploaded.clear()
+        self._holdings.doubt()
         time.sleep(0.2)
 
     def _send(self, flights: list[_Flight], finished: list[tuple[Job, Outcome]]) -> None:
         """A resumed run may find a ticket finished already, or revoked by the dispatcher before it."""
-        if not flights:
-            return
-        self._take([flight.ticket for flight in flights], finished)
+        unchecked = flights
+        while unchecked:
+            self._take([flight.ticket for flight in unchecked], finished)
+            unchecked = [flight for flight in unchecked if flight.ticket in self._flights]
+            revoked = self._values([flight.keys.revoked(flight.ticket) for flight in unchecked])
+            unchecked = [flight for flight, is_revoked in zip(unchecked, revoked, strict=True) if is_revoked]
+            for flight in unchecked:
+                self._renumber(flight)
         flights = [flight for flight in flights if flight.ticket in self._flights]
         batch = self._client.pipeline(transaction=False)
-        for flight, revoked in zip(flights, self._values([f.keys.revoked(f.ticket) for f in flights]), strict=True):
-            while revoked:
-                self._renumber(flight)
-                revoked = self._client.exists(flight.keys.revoked(flight.ticket))
-            self._store(batch, flight)
+        for flight in flights:
+            self._holdings.upload(batch, flight.job)
+            envelope = Envelope(job=flight.job, lease_s=self._settings.lease_s)
+            batch.set(flight.keys.job(flight.ticket), envelope.model_dump_json(), ex=KEEP_S)
         batch.execute()
         for flight in flights:
-            self._publish(flight)
+            if self._is_served(flight):  # A message in a queue that nobody reads would stay for ever.
+                self._publish(flight)
             flight.stored = True
 
-    def _store(self, batch: Any, flight: _Flight) -> None:
-        for digest in flight.job.needs:
-            if (name := flight.keys.blob(self._run, digest)) not in self._uploaded:
-                batch.set(name, self._blobs.get(digest), ex=7 * DAY_S)
-                self._uploaded.add(name)
-        envelope = Envelope(job=flight.job, lease_s=self._settings.lease_s)
-        batch.set(flight.keys.job(flight.ticket), envelope.model_dump_json(), ex=7 * DAY_S)
+    def _is_served(self, flight: _Flight) -> bool:
+        return any(flight.queue in worker.queues for worker in self._workers)
 
     def _publish(self, flight: _Flight) -> None:
         pool = flight.job.pool
@@ -177,6 +176,15 @@ class BrokerBackend:
 
     def _values(self, names: list[str]) -> list[bytes | None]:
         return list(self._client.mget(names)) if names else []
+
+    def _hear(self, tickets: list[str], finished: list[tuple[Job, Outcome]]) -> None:
+        """A ticket that is not ours now is stale, or one that a resumed run has yet to ask for."""
+        batch = self._client.pipeline(transaction=False)
+        for ticket in set(tickets) - self._flights.keys():
+            for pool in POOLS:
+                batch.expire(Keys(pool).result(ticket), KEEP_S)
+        batch.execute()
+        self._take(tickets, finished)
 
     def _take(self, tickets: list[str], finished: list[tuple[Job, Outcome]]) -> None:
         """Only the current attempt counts. Any other ticket's result is dropped."""
@@ -216,7 +224,7 @@ class BrokerBackend:
                 self._take([flight.ticket], finished)
             elif not is_stored:
                 flight.stored = False
-                self._uploaded.clear()
+                self._holdings.doubt()
             elif not is_claimed:
                 self._chase(flight, finished)
             elif not is_alive and time.monotonic() > self._grace_until:
@@ -224,7 +232,7 @@ class BrokerBackend:
 
     def _chase(self, flight: _Flight, finished: list[tuple[Job, Outcome]]) -> None:
         now = time.monotonic()
-        if any(flight.queue in worker.queues for worker in self._workers):
+        if self._is_served(flight):
             flight.unserved_since = None
             self._given_up.discard(flight.queue)
             # A worker that dies between taking a message and claiming it loses the message.
@@ -253,15 +261,18 @@ class BrokerBackend:
         if flight.deaths >= MAX_ATTEMPTS:
             return self._land(flight, lost(flight.deaths), finished)
         log.warning("A %s died; its job runs elsewhere.", flight.job.pool)
-        self._uploaded.clear()
+        self._holdings.doubt()
         return self._renumber(flight)
 
     def _revoke(self, batch: Any, flight: _Flight) -> Any:
         keys, ticket = flight.keys, flight.ticket
-        return batch.set(keys.revoked(ticket), 1, ex=DAY_S).delete(keys.job(ticket), keys.claim(ticket))
+        return batch.set(keys.revoked(ticket), 1, ex=DAY_S).delete(
+            keys.job(ticket), keys.claim(ticket), keys.lease(ticket)
+        )
 
     def _renumber(self, flight: _Flight) -> None:
         del self._flights[flight.ticket]
+        self._at_exit.add(flight.keys.result(flight.ticket))
         flight.attempt, flight.stored = flight.attempt + 1, False
         flight.ticket = ticket_for(self._run, flight.job.id, flight.attempt)
         self._flights[flight.ticket] = flight

@@ -6,6 +6,8 @@ from farm.dispatch.jobs import Pool
 
 POOLS: tuple[Pool, ...] = ("executor", "grader", "check")
 COUNTERS = "meter:"
+DAY_S = 86_400
+KEEP_S = 7 * DAY_S  # How long Redis keeps what a run that stopped may need when it is resumed.
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
 """A worker's side of one ticket: claim it, keep its lease, run the job, hand in the result."""
 
 import logging
+import secrets
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+import redis
+
 from farm.dispatch.broker.connection import OUTAGE
-from farm.dispatch.broker.keys import COUNTERS, Keys, done_list, run_of
+from farm.dispatch.broker.keys import COUNTERS, DAY_S, KEEP_S, Keys, done_list, run_of
 from farm.dispatch.jobs import Job, Outcome, run_job
 from farm.errors import NoVerdictError
 from farm.records.archive import File, pack
@@ -20,7 +23,6 @@ from farm.worker import Worker
 
 T = TypeVar("T")
 OUTCOME = "outcome.json"
-DAY_S = 86_400
 MAX_RESULT_BYTES = 500 << 20  # Redis takes no value over 512 MB.
 _OUTAGE_PATIENCE_S = 300
 log = logging.getLogger(__name__)
@@ -86,9 +88,58 @@ class _RedisShared:
         def send() -> float:
             batch, key = self._client.pipeline(transaction=False), COUNTERS + counter
             change(batch, key)
-            return float(batch.pexpire(key, 7 * DAY_S * 1000).zscore(key, "n").execute()[-1])
+            return float(batch.pexpire(key, KEEP_S * 1000).zscore(key, "n").execute()[-1])
 
         return _patiently(send)
+
+
+class _Lease:
+    """The claim says that a ticket was taken, and the lease that its worker is still alive."""
+
+    def __init__(self, client: Any, keys: Keys, ticket: str, seconds: float) -> None:
+        self._client, self._seconds, self._holder = client, seconds, secrets.token_hex(8).encode()
+        self._job, self._revocation = keys.job(ticket), keys.revoked(ticket)
+        self._claim, self._lease = keys.claim(ticket), keys.lease(ticket)
+        self.revoked = threading.Event()
+
+    def _write(self, batch: Any, *, only_if_free: bool) -> Any:
+        batch.set(self._claim, self._holder, nx=only_if_free, ex=KEEP_S)
+        return batch.set(self._lease, 1, nx=only_if_free, px=int(self._seconds * 1000))
+
+    def claim(self) -> bool:
+        """The holder's name makes it safe to repeat. The job is read again, since it may have ended meanwhile."""
+        *_, holder, job = _patiently(
+            lambda: self._write(self._client.pipeline(), only_if_free=True).get(self._claim).get(self._job).execute()
+        )
+        if job is None:
+            self._drop_if_over()
+        return job is not None and bool(holder == self._holder)
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        finished = threading.Event()
+        heart = threading.Thread(target=self._beat, args=(finished,), daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            heart.join()
+            self._drop_if_over()
+
+    def _beat(self, finished: threading.Event) -> None:
+        while not self.revoked.is_set() and not finished.wait(min(self._seconds / 6, 1)):
+            with suppress(redis.RedisError, OSError):
+                # The claim is set again too, in case Redis came back empty.
+                beat = self._write(self._client.pipeline(transaction=False), only_if_free=False)
+                if beat.get(self._revocation).execute()[-1]:
+                    self.revoked.set()
+
+    def _drop_if_over(self) -> None:
+        """The dispatcher removes both keys with the job, but a beat may have come after that."""
+        with suppress(*OUTAGE):
+            if self._client.get(self._job) is None:
+                self._client.delete(self._claim, self._lease)
 
 
 def work_ticket(client: Any, keys: Keys, settings: Settings, ticket: str) -> None:
@@ -97,33 +148,19 @@ def work_ticket(client: Any, keys: Keys, settings: Settings, ticket: str) -> Non
     if stored is None:
         return  # Finished, cancelled or given to another attempt.
     envelope = Envelope.model_validate_json(stored)
-    lease_ms = int(envelope.lease_s * 1000)
-    claim = (
-        client.pipeline()
-        .set(keys.claim(ticket), 1, nx=True, ex=7 * DAY_S)
-        .set(keys.lease(ticket), 1, nx=True, px=lease_ms)
-    )
-    if not claim.execute()[0]:
-        return
     job, run, started = envelope.job, run_of(ticket), time.monotonic()
-    blobs, finished, cancelled = _RedisBlobs(client, keys, run), threading.Event(), threading.Event()
-    threading.Thread(
-        target=_keep_lease, args=(client, keys, ticket, lease_ms, finished, cancelled), daemon=True
-    ).start()
-    try:
-        if job.pool != keys.pool:
-            return
-        worker = Worker(
-            settings, blobs, _RedisShared(client, keys), run, job.account, _capped(job.budget, settings), cancelled
-        )
-        outcome = run_job(job, worker)
+    lease = _Lease(client, keys, ticket, envelope.lease_s)
+    if job.pool != keys.pool or not lease.claim():
+        return
+    blobs, shared = _RedisBlobs(client, keys, run), _RedisShared(client, keys)
+    with lease.kept():
+        budget = _capped(job.budget, settings)
+        outcome = run_job(job, Worker(settings, blobs, shared, run, job.account, budget, lease.revoked))
         # With its inputs gone, Redis has lost its data. The lease runs out, and the job is sent again.
-        if not cancelled.is_set() and not blobs.missed:
+        if not lease.revoked.is_set() and not blobs.missed:
             _hand_in(client, keys, ticket, outcome, blobs.made)
-        facts = {"run": run, "job": job.id, "kind": job.kind, "seconds": round(time.monotonic() - started, 3)}
-        log.info("job finished", extra={"facts": facts | {"fault": outcome.fault and outcome.fault.reason}})
-    finally:
-        finished.set()
+    facts = {"run": run, "job": job.id, "kind": job.kind, "seconds": round(time.monotonic() - started, 3)}
+    log.info("job finished", extra={"facts": facts | {"fault": outcome.fault and outcome.fault.reason}})
 
 
 def _capped(asked: Budget, settings: Settings) -> Budget:
@@ -131,18 +168,6 @@ def _capped(asked: Budget, settings: Settings) -> Budget:
     return asked.model_copy(
         update={name: min(getattr(asked, name), getattr(own, name)) for name in own.model_fields_set}
     )
-
-
-def _keep_lease(
-    client: Any, keys: Keys, ticket: str, lease_ms: int, finished: threading.Event, cancelled: threading.Event
-) -> None:
-    while not finished.wait(min(lease_ms / 6000, 1)):
-        with suppress(*OUTAGE):
-            # The claim is set again too, in case Redis came back empty.
-            beat = client.pipeline(transaction=False).set(keys.lease(ticket), 1, px=lease_ms)
-            if beat.set(keys.claim(ticket), 1, ex=7 * DAY_S).get(keys.revoked(ticket)).execute()[-1]:
-                return cancelled.set()
-    return None
 
 
 def _hand_in(client: Any, keys: Keys, ticket: str, outcome: Outcome, made: dict[str, File]) -> None:
