@@ -1,6 +1,7 @@
 """Real services for tests: sandboxes, a private Redis, and Celery workers."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -83,8 +84,9 @@ class Redis:
         wait_until(self._listens)
 
     def _listens(self):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1):
-            return True
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1) as probe:
+            probe.sendall(b"PING\r\n")
+            return not probe.recv(100).startswith(b"-LOADING")
         return False
 
     def kill(self, lose_data=False):
@@ -129,6 +131,12 @@ class Farm:
         ]
         for pool, worker in started:
             self.await_worker(pool, worker)
+
+    def keys_of_runs(self):
+        """Every key but those meant to outlive a run: presence, Celery's bindings, memos, counters and revocations."""
+        lasting = re.compile(r"[xgc]:(workers$|_kombu\.binding|memo:)|meter:|input:\w+:revoked:")
+        with redis.Redis.from_url(self.url, decode_responses=True) as client:
+            return sorted(key for key in client.scan_iter(count=1000) if not lasting.match(key))
 
     def kill(self, worker):
         with suppress(ProcessLookupError):
