@@ -31,17 +31,21 @@ def serve(
     runtime: Annotated[list[str] | None, typer.Option(help="Serve only this runtime. Repeatable.")] = None,
 ) -> None:
     """Run one pool of a farm. Models, credentials and the sandbox come from this worker's own settings."""
+    from celery.signals import worker_ready
+
     from farm.dispatch.backends import default_slots
     from farm.dispatch.broker.admin import reaching
     from farm.dispatch.broker.keys import Keys
     from farm.dispatch.broker.presence import Presence
-    from farm.dispatch.jobs import KINDS, job_function
     from farm.dispatch.lanes import lanes_served
     from farm.logs import log_as_json
     from farm.settings import load_settings
     from workers.app import create_app
+    from workers.preloading import preload
     from workers.upkeep import start_upkeep
 
+    # Before farm.toml's run.broker: a file that is shared with the dispatcher cannot name this pool's user.
+    broker = broker or os.environ.get("FARM_BROKER") or None
     settings = load_settings(config).updated("run", broker=broker, sandbox=sandbox, image=image, jobs=jobs)
     if not (url := settings.broker):
         raise InputError("no broker; pass --broker redis://HOST:6379/0, or set FARM_BROKER")
@@ -52,9 +56,9 @@ def serve(
     queues = tuple(map(keys.queue, lanes))
     name = f"{pool}-{os.getpid()}@{socket.gethostname()}"
     log_as_json()
-    for kind in (kind for kind, (owner, _, _) in KINDS.items() if owner == pool):
-        job_function(kind)  # Imported before the fork, so once and not per slot.
-    start_upkeep(url, keys, Presence(name=name, slots=slots, queues=queues), settings)
+    preload(keys.pool)
+    say_ready = start_upkeep(url, keys, Presence(name=name, slots=slots, queues=queues), settings)
+    worker_ready.connect(lambda **_: say_ready(), weak=False)
     os.environ["C_FORCE_ROOT"] = "1"  # Celery's warning is about pickle, which is never accepted here.
     options = [f"--concurrency={slots}", f"--queues={','.join(queues)}", f"--hostname={name}"]
     create_app(url, keys, settings).start(["--quiet", "worker", "--without-mingle", "--without-gossip", *options])

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import select
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import redis
@@ -20,14 +22,19 @@ _SWEEP_EVERY_S = 30
 log = logging.getLogger(__name__)
 
 
-def start_upkeep(url: str, keys: Keys, presence: Presence, settings: Settings) -> None:
-    """In a process, not a thread: Celery forks its slots, and a fork beside a thread can deadlock."""
-    worker = os.getpid()
+def start_upkeep(url: str, keys: Keys, presence: Presence, settings: Settings) -> Callable[[], object]:
+    """Returns what to call once the worker takes jobs: one that crashes as it starts must not count as alive.
+
+    In a process, not a thread: Celery forks its slots, and a fork beside a thread can deadlock.
+    """
+    worker, (heard, told) = os.getpid(), os.pipe()
     if os.fork():
-        return
+        return lambda: os.write(told, b".")
     try:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
+        while os.getppid() == worker and not select.select([heard], [], [], 0.1)[0]:
+            pass
         _keep_up(worker, url, keys, presence, settings)
     finally:
         os._exit(0)

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -75,9 +76,8 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     if (program := shutil.which("redis-server") or shutil.which("valkey-server")) is None:
         raise NoVerdictError("redis-server is not on PATH.", "Install Redis 7 or later.")
     for number, option in ((port, "--port"), (flower_port, "--flower-port")):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", number)) == 0:
-                raise InputError(f"port {number} is in use; choose another with {option}")
+        if _is_listening(number):
+            raise InputError(f"port {number} is in use; choose another with {option}")
     folder = farm_home() / "up"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     passwords = provision(folder)
@@ -98,9 +98,11 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     others.append(
         _Service("flower", [*python, "workers.flower", "executor", "127.0.0.1", str(flower_port)], folder, flower_env)
     )
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)  # A closed terminal does not reach the services.
     try:
         _start([redis], lambda: _has_workers(urls["dispatcher"], ()))
-        _start(others, lambda: _has_workers(urls["dispatcher"], POOLS))
+        _start(others, lambda: _has_workers(urls["dispatcher"], POOLS) and _is_listening(flower_port))
         announce(
             Addresses(
                 broker=urls["dispatcher"],
@@ -113,9 +115,16 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     except KeyboardInterrupt:
         log.info("Stopping.")
     finally:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)  # A second Ctrl-C would leave Redis running.
         _stop(others)
         _stop([redis])
         sweep_folders()  # Of the trials that were cut off. Their sandboxes end with their workers.
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _has_workers(url: str, pools: tuple[str, ...]) -> bool:
