@@ -37,6 +37,7 @@ class Storm:
             self.dispatcher.kill()
             self.dispatcher.wait()
             self.dispatch("--resume", "last")
+            self.reaches(finished_trials(self.project) + 1)  # One that starts while Redis is down rightly gives up.
         elif victim in self.pools:
             self.farm.kill(self.pools[victim].popleft())  # The older one, which is surely at work.
             self.pools[victim].append(self.farm.start_worker(victim, wait=False))
@@ -78,7 +79,7 @@ def main():
     chance, cases = random.Random(options.seed), options.cases
     victims = [VICTIMS[n % len(VICTIMS)] for n in range(options.kills)]
     chance.shuffle(victims)
-    moments = sorted(chance.randint(1, cases * 2 // 3) for _ in victims)
+    moments = sorted(chance.randint(1, cases * 3 // 5) for _ in victims)
     with throwaway_farm(options.sandbox) as farm:
         project, killed = farm.project, Counter()
         project.configure(queue={"lease_s": 4, "worker_wait_s": 120})

@@ -11,6 +11,7 @@ import redis
 from farm.dispatch.broker.keys import POOLS, Keys, done_list
 from farm.operations.access import USERS, provision
 from support.model import KEY
+from support.project import wait_until
 from support.services import Farm, Redis
 
 SECRET_ASSERTION = "only-the-grader-knows-this"
@@ -98,7 +99,7 @@ def test_a_run_needs_no_more_rights_shows_executors_no_secret_and_leaves_nothing
     assert (done.code, [result["first_attempt"] for result in done.trial["assertions"]][-2:]) == (0, [True, True])
     refused = [entry["object"] for entry in guarded.redis.client.acl_log()]
     assert [name for name in refused if not name.startswith("client|")] == []
-    assert guarded.keys_of_runs() == []
+    wait_until(lambda: not guarded.keys_of_runs())
     [path] = tmp_path.glob("redis/appendonlydir/*.incr.aof")
     with path.open("rb") as log:
         writes = [(words[1].decode(), b"".join(map(readable, words[2:]))) for words in commands_in(log) if words[2:]]

@@ -14,8 +14,8 @@ def test_killing_every_part_of_the_farm_changes_no_verdict():
     script = Path(__file__).parents[2] / "benchmarks/chaos.py"
 
     done = subprocess.run(
-        [sys.executable, script, "--cases", "40", "--kills", "6", "--sandbox", "docker"], capture_output=True, text=True
+        [sys.executable, script, "--cases", "60", "--kills", "6", "--sandbox", "docker"], capture_output=True, text=True
     )
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "40 verdicts" in done.stdout
+    assert "60 verdicts" in done.stdout

@@ -30,7 +30,7 @@ def test_a_killed_executors_job_runs_elsewhere(agent, farm, begin):
 
     done = run.result()
     assert (done.code, statuses(done), agent.starts) == (0, ["pass"], ["adder", "adder"])
-    assert farm.keys_of_runs() == []
+    wait_until(lambda: not farm.keys_of_runs())
 
 
 @pytest.mark.slow
@@ -62,7 +62,7 @@ def test_a_frozen_executor_that_wakes_gives_up_its_job(agent, farm, begin, work_
     agent.let_go()
 
     assert (statuses(run.result()), len(agent.starts)) == (["pass"], 2)
-    wait_until(lambda: not farm.keys_of_runs(), 10)
+    wait_until(lambda: not farm.keys_of_runs())
 
 
 @pytest.mark.parametrize("on_backend", ["local", pytest.param("celery", marks=pytest.mark.slow)], indirect=True)
@@ -112,7 +112,7 @@ def test_a_run_outlives_a_restart_of_redis(agent, farm, begin, lose_data):
 
     assert statuses(run.result()) == ["pass"] * 3
     assert sorted(set(agent.starts) if lose_data else agent.starts) == ["a", "b", "c"]
-    wait_until(lambda: not farm.keys_of_runs(), 10)
+    wait_until(lambda: not farm.keys_of_runs())
 
 
 def test_resume_after_the_dispatcher_is_killed_repeats_no_finished_work(project, agent, on_backend, begin):

@@ -1,5 +1,6 @@
 """Which worker gets which job, and when."""
 
+import sys
 import time
 
 import pytest
@@ -86,3 +87,16 @@ def test_requests_per_minute_holds_across_workers(project, agent, model, farm, b
     wait_until(lambda: minutes_booked() > 25)
     assert len(farm.redis.client.keys(Keys("executor").lease("*"))) == 2
     assert len(model.agent_requests) == 1
+
+
+def test_a_worker_that_never_takes_jobs_does_not_count_as_alive(project, farm):
+    stuck = (
+        "import celery, time, workers.main as m; celery.Celery.start = lambda *_: print(flush=True) or time.sleep(2)"
+    )
+    arguments = ("-c", f"{stuck}; m.main()", "grader", "--broker", farm.url)
+
+    with project.start(*arguments, program=[sys.executable]) as worker:
+        assert worker.stdout.readline()
+        while worker.poll() is None:
+            assert not farm.redis.client.exists(Keys("grader").workers)
+            time.sleep(0.05)

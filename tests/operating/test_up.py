@@ -40,6 +40,7 @@ def flower_workers(addresses):
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="Processes are listed from /proc.")
 def test_up_runs_skills_restarts_what_dies_and_leaves_nothing_on_ctrl_c(project, begin, work_dir):
     require_program("redis-server")
+    project.configure(run={"broker": ""})  # It is for `farm run`; the workers must not take it for theirs.
     project.adder()
     project.adder("slow", case={"run": ["touch begun; sleep 600"]}, under="other")
     with project.start("up", "--json", "--port", free_port(), "--flower-port", free_port(), "--jobs", 1) as up:
@@ -62,10 +63,24 @@ def test_up_runs_skills_restarts_what_dies_and_leaves_nothing_on_ctrl_c(project,
             assert not any("redis://" in command_line(pid) for pid in processes)
         finally:
             up.send_signal(signal.SIGINT)
+        assert any("Stopping" in line for line in up.stderr)
+        up.send_signal(signal.SIGINT)  # An impatient second one.
         assert up.wait(120) == 0
 
     wait_until(lambda: not any(map(command_line, processes)))
     assert list(work_dir.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_up_stops_when_its_terminal_closes(project):
+    require_program("redis-server")
+    with project.start("up", "--json", "--port", port := free_port(), "--flower-port", free_port(), "--jobs", 1) as up:
+        assert up.stdout.readline()
+        up.send_signal(signal.SIGHUP)
+        assert up.wait(120) == 0
+
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
 
 
 def test_up_refuses_a_port_that_is_in_use(project):
