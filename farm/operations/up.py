@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -18,10 +19,12 @@ from farm.dispatch.broker.presence import live_workers
 from farm.errors import InputError, NoVerdictError
 from farm.operations.access import USERS, provision, write_private
 from farm.records.base import Record
+from farm.sandbox.folder import sweep_folders
 from farm.settings import farm_home
 from farm.text import one_line
 
-_START_S, _STOP_S, _RESTART_PAUSE_S = 90, 5, 2
+_START_S = 900  # An executor may first have to build the sandbox's image.
+_STOP_S, _RESTART_PAUSE_S = 5, 2
 log = logging.getLogger(__name__)
 
 
@@ -73,9 +76,8 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     if (program := shutil.which("redis-server") or shutil.which("valkey-server")) is None:
         raise NoVerdictError("redis-server is not on PATH.", "Install Redis 7 or later.")
     for number, option in ((port, "--port"), (flower_port, "--flower-port")):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", number)) == 0:
-                raise InputError(f"port {number} is in use; choose another with {option}")
+        if _is_listening(number):
+            raise InputError(f"port {number} is in use; choose another with {option}")
     folder = farm_home() / "up"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     passwords = provision(folder)
@@ -96,9 +98,11 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     others.append(
         _Service("flower", [*python, "workers.flower", "executor", "127.0.0.1", str(flower_port)], folder, flower_env)
     )
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)  # A closed terminal does not reach the services.
     try:
         _start([redis], lambda: _has_workers(urls["dispatcher"], ()))
-        _start(others, lambda: _has_workers(urls["dispatcher"], POOLS))
+        _start(others, lambda: _has_workers(urls["dispatcher"], POOLS) and _is_listening(flower_port))
         announce(
             Addresses(
                 broker=urls["dispatcher"],
@@ -111,8 +115,16 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     except KeyboardInterrupt:
         log.info("Stopping.")
     finally:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)  # A second Ctrl-C would leave Redis running.
         _stop(others)
         _stop([redis])
+        sweep_folders()  # Of the trials that were cut off. Their sandboxes end with their workers.
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _has_workers(url: str, pools: tuple[str, ...]) -> bool:
