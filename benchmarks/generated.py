@@ -17,12 +17,16 @@ def prose(draw, words):
 
 
 def marketplace(bench, draw, number, under=lambda at: "skills", triggers=False):
-    """Skills of one case each. Every tenth depends on the one before it."""
+    """Skills of one case each. Every tenth depends on the one before it, and each has a file that git ignores."""
+    bench.write(".gitignore", "__pycache__/\n")
     for at in range(number):
         name, place = f"skill-{at}", under(at)
         guide = f"Run `python3 scripts/add.py <file> > sum.txt`. See [the notes](notes.md).\n\n{prose(draw, 200)}"
+        if place != "skills":
+            guide += f"\nThe script lies in ${{CLAUDE_PLUGIN_ROOT}}/skills/{name}/scripts."
         needs = {"depends_on": [f"skill-{at - 1}"]} if at % 10 == 9 else {}
         folder = bench.adder(name, guide=guide, files={"notes.md": prose(draw, 200)}, under=place, **needs)
+        bench.write(f"{place}/{name}/scripts/__pycache__/add.pyc", b"")
         text = (folder / "SKILL.md").read_text()
         (folder / "SKILL.md").write_text(text.replace(f"{name} work", prose(draw, 12)))
         if triggers:

@@ -1,5 +1,6 @@
 """One change, examined."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,7 +34,8 @@ def examine(catalog: Catalog, target: str) -> Change:
     # A contract that was kept outside its skill and is now deleted can only be placed by its names.
     orphaned = any(p.name.lower() in CONTRACT_FILES and not p.exists() and not catalog.owner(p) for p in paths)
     owners = catalog.skills.values() if orphaned else dict.fromkeys(filter(None, map(catalog.owner, paths)))
-    users = [skill for skill in catalog.skills.values() if not set(paths).isdisjoint(skill.contract_paths)]
+    changed = set(paths)
+    users = [skill for skill in catalog.skills.values() if not changed.isdisjoint(skill.contract_paths)]
     with at_commit(catalog, base, [*owners, *users], paths, whole=False) as before:
         selected = select(catalog, paths, before)
         for old in before.skills.values():
@@ -55,11 +57,12 @@ def at_commit(
     root, skills = catalog.root, list(skills)
     skills += [needed for skill in skills for needed in catalog.dependencies(skill)] if whole else []
     places = [*changed, *(path.parent for path in changed if path.name.lower() == "skill.md")]
-    for skill in skills:
-        places += [skill.folder, *skill.contract_paths, *(shared_places(catalog, skill, changed) if whole else ())]
+    deleted = [path for path in changed if not os.path.lexists(path)]
+    for skill in (distinct := dict.fromkeys(skills)):
+        places += [skill.folder, *skill.contract_paths, *(shared_places(catalog, skill, deleted) if whole else ())]
     if whole:
-        places += [link.resolve() for link in tracked_links(root) if catalog.owner(link) in skills]
-    wanted = {relative(place, root) for place in places}
+        places += [link.resolve() for link in tracked_links(root) if catalog.owner(link) in distinct]
+    wanted = {relative(place, root) for place in set(places)}
 
     def is_wanted(name: str) -> bool:
         parts = name.split("/")

@@ -34,7 +34,7 @@ def select(catalog: Catalog, changed: list[Path], before: Catalog) -> dict[Skill
         if lost := next((old for old in gone if _pointed_to(catalog, skill, old)), None):
             selected.setdefault(skill, Selected(f"depends on {lost.name}, which was moved or deleted", touched=False))
     _add_dependents(catalog, selected)
-    reworded = [skill for skill, why in selected.items() if why.touched and _is_reworded(skill, catalog, before)]
+    reworded = {skill for skill, why in selected.items() if why.touched and _is_reworded(skill, catalog, before)}
     rivals = Rivals(catalog)
     for skill in catalog.skills.values() if reworded else ():
         competing = rivals.of(skill) if skill not in selected and any(map(tests_choice, skill.cases)) else []
@@ -70,18 +70,19 @@ def _touched(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selecte
             selected.setdefault(skill, Selected(f"{relative(real, catalog.root)} changed"))
         if not owners or "evals" in path.parts:
             unowned |= dict.fromkeys((path, *path.parents[: len(path.parts) - len(catalog.root.parts) - 1]), real)
+    deleted = [place for place in unowned if not os.path.lexists(place)]
     for skill in catalog.skills.values() if unowned else ():
         if skill not in selected and (
-            place := next((p for p in _outside(catalog, skill, unowned) if p in unowned), None)
+            place := next((p for p in _outside(catalog, skill, unowned, deleted) if p in unowned), None)
         ):
             selected[skill] = Selected(f"{relative(unowned[place], catalog.root)} changed, which it uses")
     return selected
 
 
-def _outside(catalog: Catalog, skill: Skill, unowned: dict[Path, Path]) -> list[Path]:
+def _outside(catalog: Catalog, skill: Skill, unowned: dict[Path, Path], deleted: list[Path]) -> list[Path]:
     plugin = catalog.plugin_of(skill)
     inside_plugin = plugin and (plugin.folder == catalog.root or plugin.folder in unowned)
-    places = shared_places(catalog, skill, unowned) if inside_plugin or "../" in skill.guide.body else []
+    places = shared_places(catalog, skill, deleted) if inside_plugin or "../" in skill.guide.body else []
     for path in skill.contract_paths:
         if not path.is_relative_to(skill.folder):
             places += [path.parent if path.parent in catalog.contract_places else path]

@@ -9,7 +9,7 @@ from pathlib import Path
 from farm.errors import InputError
 from farm.git import git_or_none, names, repository_root
 from farm.skills.contracts.load import load_contract_file
-from farm.skills.plugins import Plugin, read_plugins
+from farm.skills.plugins import Plugin, holders, read_plugins
 from farm.skills.problems import Problem, warning
 from farm.skills.references import linked_files, outward_paths
 from farm.skills.skill import Skill, relative
@@ -24,6 +24,7 @@ class Catalog:
     plugins: list[Plugin]
     problems: list[Problem]
     path_words: dict[Path, set[str]] = field(default_factory=dict)  # Filled in as skills.shipping reads files.
+    common_files: dict[Path, list[Path]] = field(default_factory=dict)  # And as it lists places that skills share.
 
     @cached_property
     def ignored(self) -> set[Path]:
@@ -48,6 +49,22 @@ class Catalog:
                 found[name].append(skill)
         return found
 
+    @cached_property
+    def _plugin_at(self) -> dict[Path, Plugin]:
+        return {plugin.folder: plugin for plugin in reversed(self.plugins)}
+
+    @cached_property
+    def _members(self) -> dict[str, list[tuple[int, dict[Skill, None]]]]:
+        """By a plugin's name: its place in `plugins`, and its skills."""
+        members: dict[Plugin, dict[Skill, None]] = {plugin: {} for plugin in self.plugins}
+        for folder, plugins in holders(self.plugins, self.skills).items():
+            for plugin in plugins:
+                members[plugin][self.skills[folder]] = None
+        found = defaultdict(list)
+        for rank, plugin in enumerate(self.plugins):
+            found[plugin.name].append((rank, members[plugin]))
+        return found
+
     def named(self, name: str, near: Path) -> Skill | None:
         """By path, else by name. Names repeat, so the nearest wins."""
         for base in (self.root, near):
@@ -57,14 +74,13 @@ class Catalog:
         return max(candidates, key=lambda skill: len(os.path.commonpath([skill.folder, near])), default=None)
 
     def owner(self, path: Path) -> Skill | None:
-        return next((self.skills[folder] for folder in (path, *path.parents) if folder in self.skills), None)
+        return self.skills.get(path) or next(filter(None, map(self.skills.get, path.parents)), None)
 
     def plugin_of(self, skill: Skill) -> Plugin | None:
         for part in skill.parts:
             folder = Path(os.path.normpath(self.root / part.plugin_source)) if part.plugin_source else None
             if folder and folder.is_relative_to(self.root) and skill.folder.is_relative_to(folder):
-                declared = next((plugin for plugin in self.plugins if plugin.folder == folder), None)
-                return declared or Plugin(part.plugins[0] if part.plugins else folder.name, folder)
+                return self._plugin_at.get(folder) or Plugin(part.plugins[0] if part.plugins else folder.name, folder)
         return skill.plugin
 
     def outward_references(self, skill: Skill) -> list[Path]:
@@ -82,17 +98,19 @@ class Catalog:
             found[self.owner(path)] = "links to"
         plugin = self.plugin_of(skill)
         wanted = {*(plugin.dependencies if plugin else []), *(name for part in skill.parts for name in part.plugins)}
-        for other in self.plugins if wanted else []:
-            if other.name in wanted and not other.holds(skill.folder):
-                found |= {s: "needs the plugin of" for s in self.skills.values() if other.holds(s.folder)}
+        for _, members in sorted(entry for name in wanted for entry in self._members.get(name, ())):
+            if skill not in members:
+                found |= dict.fromkeys(members, "needs the plugin of")
         for name in skill.depends_on:
             found[self.named(name, skill.folder)] = "depends on"
         return {other: why for other, why in found.items() if other is not None and other is not skill}
 
     def dependencies(self, skill: Skill) -> list[Skill]:
-        found = [skill]
+        found, seen = [skill], {skill}
         for current in found:
-            found += [other for other in self.direct_dependencies(current) if other not in found]
+            new = [other for other in self.direct_dependencies(current) if other not in seen]
+            found += new
+            seen.update(new)
         return found[1:]
 
 
@@ -104,8 +122,9 @@ def find_skills(paths: list[Path], root: Path | None = None) -> Catalog:
     root, searched = (root, [root]) if root else _root_of(starts)
     found = walk(searched + starts)
     plugins, problems = read_plugins(found.manifests, root)
+    held_by = holders(plugins, found.guides)
     skills = {
-        folder: Skill(root, guide, plugin=next((plugin for plugin in plugins if plugin.holds(folder)), None))
+        folder: Skill(root, guide, plugin=next(iter(held_by[folder]), None))
         for folder, guide in sorted(found.guides.items())
     }
     catalog = Catalog(root, skills, [], plugins, found.problems + problems)
@@ -131,7 +150,8 @@ def _choose(catalog: Catalog, starts: list[Path], found: Findings) -> list[Skill
     linked = [real for link, real in found.links.items() if any(link.is_relative_to(start) for start in starts)]
     wanted = {*starts, *(real for real in linked if not any(start.is_relative_to(real) for start in starts))}
     chosen = [skill for folder, skill in catalog.skills.items() if not wanted.isdisjoint((folder, *folder.parents))]
-    empty = [start for start in starts if not any(skill.folder.is_relative_to(start) for skill in chosen)]
+    above = {skill.folder.parts[:end] for skill in chosen for end in range(1, len(skill.folder.parts) + 1)}
+    empty = [start for start in starts if start.parts not in above]
     return list(dict.fromkeys(chosen + [skill for start in empty if (skill := catalog.owner(start))]))
 
 

@@ -40,8 +40,8 @@ def locate(skill: Skill, case: Case, listed: str) -> Path:
 def may_ship(skill: Skill, path: Path) -> bool:
     """A link or a `../` must not carry this machine's files, or git's credentials, into a sandbox."""
     real = Path(os.path.realpath(path))
-    inside = next((top for top in (skill.folder.resolve(), skill.root) if real.is_relative_to(top)), None)
-    return inside is not None and ".git" not in real.relative_to(inside).parts
+    inside = next((top for top in (skill.real_folder, skill.root) if real.is_relative_to(top)), None)
+    return inside is not None and ".git" not in real.parts[len(inside.parts) :]
 
 
 def placements(skill: Skill, case: Case) -> dict[str, Path]:

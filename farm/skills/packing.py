@@ -28,6 +28,7 @@ class Packer:
         self._catalog, self._blobs = catalog, blobs
         self._packages: dict[Skill, Package] = {}
         self._guides: dict[Skill, Package] = {}
+        self._shared: dict[tuple[Plugin | None, tuple[Path, ...]], tuple[Path, str]] = {}
 
     def package(self, skill: Skill) -> Package:
         if skill not in self._packages:
@@ -53,11 +54,13 @@ class Packer:
         files: dict[str, Path | File] = dict.fromkeys(assumed_folders(skill, case), File(b""))
         contract = skill.root / case.source
         # A merge request could list a checkout's secrets. A contract that git ignores too came from no merge request.
-        private = {path for path in self._catalog.ignored if not contract.is_relative_to(path)}
+        ignored = self._catalog.ignored
 
         def is_private(path: Path) -> bool:
+            if not ignored:
+                return False
             real = Path(os.path.realpath(path))
-            return bool(private) and not private.isdisjoint((real, *real.parents))
+            return any(place in ignored and not contract.is_relative_to(place) for place in (real, *real.parents))
 
         for place, source in placements(skill, case).items():
             if is_private(source) and ALL_FIXTURES not in case.files:
@@ -80,18 +83,25 @@ class Packer:
         shared = shared_files(self._catalog, skill)
         if not shared and not (plugin and "CLAUDE_PLUGIN_ROOT" in skill.guide.body):
             return None
+        if (key := (plugin, tuple(shared))) not in self._shared:
+            self._shared[key] = self._store_shared(plugin, shared)
+        top, files = self._shared[key]
+        return PluginFiles(
+            name=folder_name(plugin.name if plugin else "repository"),
+            path=relative(top, self._catalog.root),
+            files=files,
+            features=_features(plugin, skill) if plugin else (),
+        )
+
+    def _store_shared(self, plugin: Plugin | None, shared: list[Path]) -> tuple[Path, str]:
+        """The folder that they are named from, and their archive."""
         top = plugin.folder if plugin and all(p.is_relative_to(plugin.folder) for p in shared) else self._catalog.root
         files: dict[str, Path | File] = {relative(path, top): path for path in shared}
         if plugin and top == plugin.folder and ".claude-plugin/plugin.json" not in files:
             # A marketplace entry may stand in for the manifest.
             inline = {key: plugin.manifest[key] for key in ("hooks", "mcpServers") if key in plugin.manifest}
             files[".claude-plugin/plugin.json"] = File(json.dumps({"name": folder_name(plugin.name)} | inline).encode())
-        return PluginFiles(
-            name=folder_name(plugin.name if plugin else "repository"),
-            path=relative(top, self._catalog.root),
-            files=self._store(files),
-            features=_features(plugin, skill) if plugin else (),
-        )
+        return top, self._store(files)
 
     def _store(self, sources: Mapping[str, Path | File]) -> str:
         files, room = {}, MAX_PACKED_MB * MEGABYTE

@@ -1,6 +1,7 @@
 """Plugins, from `.claude-plugin/plugin.json` and from the entries of a marketplace manifest."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from farm.inputs import parse_json, read_text
 from farm.skills.problems import Problem, error, warning
 
 
-@dataclass
+@dataclass(eq=False)
 class Plugin:
     name: str
     folder: Path
@@ -18,8 +19,19 @@ class Plugin:
     dependencies: list[str] = field(default_factory=list)
     manifest: dict[str, Any] = field(default_factory=dict)
 
-    def holds(self, skill_folder: Path) -> bool:
-        return any(skill_folder.is_relative_to(folder) for folder in self.listed_skills or [self.folder])
+
+def holders(plugins: list[Plugin], skill_folders: Iterable[Path]) -> dict[Path, list[Plugin]]:
+    """The plugins that hold each skill, in their given order."""
+    ranks: dict[tuple[str, ...], set[int]] = {}
+    for rank, plugin in enumerate(plugins):
+        for folder in plugin.listed_skills or [plugin.folder]:
+            ranks.setdefault(folder.parts, set()).add(rank)
+
+    def holding(parts: tuple[str, ...]) -> list[Plugin]:
+        found = {rank for end in range(1, len(parts) + 1) for rank in ranks.get(parts[:end], ())}
+        return [plugins[rank] for rank in sorted(found)]
+
+    return {folder: holding(folder.parts) for folder in skill_folders}
 
 
 def read_plugins(manifests: list[Path], root: Path) -> tuple[list[Plugin], list[Problem]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from farm.records.assertions import JsonSchema, Script
 from farm.skills.catalog import Catalog
 from farm.skills.fixtures import may_ship
-from farm.skills.skill import Skill, relative
+from farm.skills.skill import Skill, shown
 from farm.skills.walk import NEVER_SHIPPED
 
 NEVER_INSTALLED = frozenset({"evals", "eval.config", "farm.toml", ".env"})
@@ -19,19 +19,24 @@ _PATH_WORD = re.compile(r"(?<![\w.-])[\w.-]+(?=[/\"'])|(?<=/)[\w.-]+")
 
 def files_below(skill: Skill, top: Path, skipped: Callable[[Path], bool]) -> Iterator[tuple[str, Path]]:
     """Each with its path from `top`, which starts with a slash. Links are followed while they stay inside."""
-    pending: list[tuple[str, Path, tuple[str, ...]]] = [("", top, ())] if may_ship(skill, top) else []
+    pending: list[tuple[str, Path, tuple[str, ...]]] = [("", top, ())]
+    if not (os.path.exists(top) and may_ship(skill, top)):
+        return
     while pending:
         name, path, above = pending.pop()
         if os.path.isfile(path):
             yield name, path
         elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
-            children = sorted(path.iterdir()) if os.access(path, os.R_OK | os.X_OK) else []
+            children = (
+                sorted(os.scandir(path), key=lambda entry: entry.name) if os.access(path, os.R_OK | os.X_OK) else []
+            )
             if not children and name:
                 yield f"{name}/", path
-            for child in children:
-                unsafe = child.is_symlink() and (not may_ship(skill, child) or skipped(Path(os.path.realpath(child))))
+            for entry in children:
+                child = path / entry.name
+                unsafe = entry.is_symlink() and (not may_ship(skill, child) or skipped(Path(os.path.realpath(child))))
                 if not (unsafe or child.name in NEVER_SHIPPED or skipped(child)):
-                    pending.append((f"{name}/{relative(child, path)}", child, (*above, real)))
+                    pending.append((f"{name}/{shown(entry.name)}", child, (*above, real)))
 
 
 def _withheld(catalog: Catalog, skill: Skill) -> Callable[[Path], bool]:
@@ -74,26 +79,37 @@ def shared_places(catalog: Catalog, skill: Skill, deleted: Iterable[Path] = ()) 
     if plugin is None or plugin.folder == skill.folder:
         return places
     places += [plugin.folder / part for part in _PLUGIN_PARTS]
-    names = [
-        *os.listdir(plugin.folder),
-        *(p.relative_to(plugin.folder).parts[0] for p in deleted if plugin.folder in p.parents),
-    ]
-    unvisited = {name for name in names if not name.startswith(".") and plugin.folder / name not in catalog.skills}
+    top = plugin.folder.parts
+    names = [*os.listdir(plugin.folder), *(p.parts[len(top)] for p in deleted if p.parts[:-1][: len(top)] == top)]
+    unvisited = {name for name in names if not name.startswith(".")}
     fresh = [skill.folder, *places]
     while fresh and unvisited:
         named = unvisited & {word for place in fresh for word in _path_words(catalog, skill, place)}
-        fresh, unvisited = [plugin.folder / name for name in sorted(named)], unvisited - named
+        unvisited -= named
+        fresh = [place for name in sorted(named) if (place := plugin.folder / name) not in catalog.skills]
         places += fresh
     return places
 
 
 def _below(catalog: Catalog, skill: Skill, place: Path) -> list[Path]:
-    withheld = _withheld(catalog, skill)
+    """Listed once for all the skills of a plugin, unless what is withheld there could differ between them."""
+    if not os.path.exists(place):
+        return []
+    keys = _answer_keys(skill)
+    is_ordinary = skill.real_folder == skill.folder and all(key.is_relative_to(skill.folder) for key in keys)
+    if is_ordinary and place in catalog.common_files:
+        return catalog.common_files[place]
+    withheld, is_common = _withheld(catalog, skill), is_ordinary and catalog.owner(place) is None
 
     def skipped(path: Path) -> bool:
+        nonlocal is_common
+        is_common = is_common and (path in catalog.skills or catalog.owner(path) is None)  # A link can lead into one.
         return withheld(path) or (path in catalog.skills and path != place)
 
-    return [] if withheld(place) else [path for _, path in files_below(skill, place, skipped) if path.is_file()]
+    found = [] if withheld(place) else [path for _, path in files_below(skill, place, skipped) if path.is_file()]
+    if is_common and place.resolve() == place:
+        catalog.common_files[place] = found
+    return found
 
 
 def _path_words(catalog: Catalog, skill: Skill, place: Path) -> set[str]:

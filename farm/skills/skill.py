@@ -21,7 +21,13 @@ DEFAULT_THRESHOLDS: dict[Tier, float] = {"eval.config": 1.0, "evals.json": 0.8, 
 
 def relative(path: Path, root: Path) -> str:
     """As it is shown and stored: with forward slashes, and valid UTF-8."""
-    return os.fsencode(os.path.relpath(path, root).replace(os.sep, "/")).decode(errors="backslashreplace")
+    whole, top = str(path), f"{root}{os.sep}"
+    plainly_below = whole.startswith(top) and ".." not in whole  # Nearly always, and relpath is slow.
+    return shown(whole[len(top) :] if plainly_below else os.path.relpath(path, root))
+
+
+def shown(name: str) -> str:
+    return os.fsencode(name.replace(os.sep, "/")).decode(errors="backslashreplace")
 
 
 def folder_name(wanted: str) -> str:
@@ -40,6 +46,10 @@ class Skill:
     @cached_property
     def folder(self) -> Path:
         return self.guide_file.parent
+
+    @cached_property
+    def real_folder(self) -> Path:
+        return self.folder.resolve()
 
     @cached_property
     def path(self) -> str:
