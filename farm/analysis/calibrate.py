@@ -69,14 +69,18 @@ def calibrate(
 ) -> Calibration:
     """Runtimes are measured on `runs`; judges on `regraded` where there are any, else on `runs` too."""
     by_agent: dict[tuple[str, str | None], dict[str | None, Trial]] = defaultdict(dict)
-    for trial in (trial for run in runs for trial in _graded(store, run)):
-        by_agent[trial.runtime, trial.model][trial.bundle] = trial
     judges: dict[str, _Judged] = defaultdict(_Judged)
-    for run in regraded or runs:
+    for run in runs:
+        for trial in (trials := _graded(store, run)):
+            by_agent[trial.runtime, trial.model][trial.bundle] = trial
+        if not regraded:
+            _collect_trials(trials, judges)
+            _collect_reviews(store, run, judges)
+    for run in regraded:
         _collect_trials(_graded(store, run), judges)
         _collect_reviews(store, run, judges)
     return Calibration(
-        runtimes=tuple(_runtime(*agent, list(trials.values())) for agent, trials in by_agent.items()),
+        runtimes=tuple(_runtime(*agent, list(own.values())) for agent, own in by_agent.items()),
         judges=tuple(_judge(name, judged, labels) for name, judged in judges.items()),
         agreement=tuple(_agreement((a, b), judges[a], judges[b]) for a, b in combinations(judges, 2)),
     )
