@@ -69,11 +69,12 @@ def changed(layout, bench, draw):
     bench.commit()
 
     def select(what, path, text, check):
-        bench.write(path, text)
+        if path:
+            bench.write(path, text)
         name = f"`--changed --dry-run`, 1,000 skills ({layout}), {what}"
         arguments = ("run", "--changed", "main", "--dry-run", "--json")
         bench.time(name, *arguments, check=lambda done: check({s["skill"] for s in done.json["selected"]}), goal_s=2)
-        bench.git("checkout", "--", path)
+        bench.git("reset", "--quiet", "--hard")
 
     pair, folder = {"skill-508", "skill-509"}, f"{under(508)}/skill-508"
     select("a script", f"{folder}/scripts/add.py", ADD + "# Changed.\n", lambda found: found == pair)
@@ -81,6 +82,9 @@ def changed(layout, bench, draw):
     select("a description", f"{folder}/SKILL.md", guide, lambda found: found > pair)
     if layout == "one plugin":
         select("a script that all share", "plugin/scripts/shared.py", "", lambda found: len(found) == 1000)
+    if layout == "loose":
+        bench.git("mv", "skills", "moved")
+        select("all of them moved", None, None, lambda found: len(found) == 1000)
 
 
 def workspace(number, bench, draw):
@@ -90,7 +94,8 @@ def workspace(number, bench, draw):
     bench.adder("reader", files=files, case=case)
     write = f"for at in range({number}): open(f'{{at}}.txt', 'w').write(str(at))\n"
     bench.adder("writer", script=ADD + write)
-    for name, what in (("reader", "given"), ("writer", "written")):
+    bench.adder("checked", script=ADD + write, case={"assertions": [{"type": "script", "run": "grep -r -q 57 ."}]})
+    for name, what in (("reader", "given"), ("writer", "written"), ("checked", "written, and checked by a script")):
         bench.time(f"A workspace of {number:,} files, {what}", "run", f"skills/{name}", "--json", check=all_pass(1))
 
 

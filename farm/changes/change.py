@@ -63,12 +63,15 @@ def at_commit(
     if whole:
         places += [link.resolve() for link in tracked_links(root) if catalog.owner(link) in distinct]
     wanted = {relative(place, root) for place in set(places)}
+    above = {"/".join(parts[:end]) for parts in (name.split("/") for name in wanted) for end in range(len(parts))}
 
     def is_wanted(name: str) -> bool:
         parts = name.split("/")
+        # A plugin's own manifest bears only on the skills below it, and a marketplace may have thousands.
+        is_unrelated = parts[-2:] == [".claude-plugin", "plugin.json"] and "/".join(parts[:-2]) not in above
         return (
             "." in wanted
-            or ".claude-plugin" in parts
+            or (".claude-plugin" in parts and not is_unrelated)
             or any("/".join(parts[: n + 1]) in wanted for n in range(len(parts)))
         )
 

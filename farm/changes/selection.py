@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,14 +26,9 @@ class Selected:
 def select(catalog: Catalog, changed: list[Path], before: Catalog) -> dict[Skill, Selected]:
     """`before` holds the changed skills as they were at the base."""
     selected = _touched(catalog, _through_links(catalog.root, changed))
-    gone = [
-        old
-        for old in before.skills.values()
-        if counterpart(old, catalog, before) is None or catalog.root / old.path not in catalog.skills
-    ]
-    for skill in catalog.skills.values() if gone else ():
-        if lost := next((old for old in gone if _pointed_to(catalog, skill, old)), None):
-            selected.setdefault(skill, Selected(f"depends on {lost.name}, which was moved or deleted", touched=False))
+    gone = [old for old in before.skills.values() if catalog.root / old.path not in catalog.skills]
+    for skill, lost in _pointing_to(catalog, gone):
+        selected.setdefault(skill, Selected(f"depends on {lost.name}, which was moved or deleted", touched=False))
     _add_dependents(catalog, selected)
     reworded = {skill for skill, why in selected.items() if why.touched and _is_reworded(skill, catalog, before)}
     rivals = Rivals(catalog)
@@ -48,16 +44,22 @@ def counterpart(skill: Skill, other: Catalog, own: Catalog) -> Skill | None:
     """The same skill in another version: at the same path, else moved under the same name or text."""
     if found := other.skills.get(other.root / skill.path):
         return found
-    moved = (s for s in other.skills.values() if own.root / s.path not in own.skills)
-    return next((s for s in moved if s.name == skill.name or s.guide.body == skill.guide.body), None)
+    by_name, by_text = other.by_name_and_text
+    alike = (by_name.get(skill.name, ()), by_text.get(skill.guide.body, ()))
+    moved = (next((s for s in skills if own.root / s.path not in own.skills), None) for skills in alike)
+    return min(filter(None, moved), key=lambda s: s.folder, default=None)
 
 
 def _through_links(root: Path, changed: list[Path]) -> dict[Path, Path]:
     """Each changed file, under its own name and under every link that leads to it."""
     paths = {path: path for path in changed}
     links = {link: Path(os.path.realpath(link)) for link in tracked_links(root)}
+    below: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    for path in changed if links else ():
+        for end in range(1, len(path.parts) + 1):
+            below[path.parts[:end]].append(path)
     for link, target in links.items():
-        paths |= {link / path.relative_to(target): path for path in changed if path.is_relative_to(target)}
+        paths |= {link / path.relative_to(target): path for path in below[target.parts]}
     return paths | {links[link]: link for link in changed if link in links and links[link].is_dir()}
 
 
@@ -92,10 +94,17 @@ def _outside(catalog: Catalog, skill: Skill, unowned: dict[Path, Path], deleted:
     return places
 
 
-def _pointed_to(catalog: Catalog, skill: Skill, old: Skill) -> bool:
-    if {old.name, old.path, old.folder.name}.intersection(skill.depends_on):
-        return True
-    return any(path.is_relative_to(catalog.root / old.path) for path in catalog.outward_references(skill))
+def _pointing_to(catalog: Catalog, gone: list[Skill]) -> Iterator[tuple[Skill, Skill]]:
+    """Each skill that names one of `gone` or links into it, with the first such."""
+    ranks: dict[str | Path, int] = {}
+    for rank, old in enumerate(gone):
+        for key in (old.name, old.path, old.folder.name, catalog.root / old.path):
+            ranks.setdefault(key, rank)
+    for skill in catalog.skills.values() if gone else ():
+        keys: list[str | Path] = [*skill.depends_on]
+        keys += [place for path in catalog.outward_references(skill) for place in (path, *path.parents)]
+        if found := [ranks[key] for key in keys if key in ranks]:
+            yield skill, gone[min(found)]
 
 
 def _add_dependents(catalog: Catalog, selected: dict[Skill, Selected]) -> None:

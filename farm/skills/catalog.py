@@ -50,6 +50,15 @@ class Catalog:
         return found
 
     @cached_property
+    def by_name_and_text(self) -> tuple[dict[str, list[Skill]], dict[str, list[Skill]]]:
+        """What a moved skill is known by."""
+        by_name, by_text = defaultdict(list), defaultdict(list)
+        for skill in self.skills.values():
+            by_name[skill.name].append(skill)
+            by_text[skill.guide.body].append(skill)
+        return dict(by_name), dict(by_text)
+
+    @cached_property
     def _plugin_at(self) -> dict[Path, Plugin]:
         return {plugin.folder: plugin for plugin in reversed(self.plugins)}
 
