@@ -16,7 +16,7 @@ from farm.runs.plan import Plan, RunOptions
 from farm.runs.planning import make_plan
 from farm.runs.skills import SkillFlows, Tally
 from farm.runs.trials import Trials
-from farm.sandbox.choice import sweep
+from farm.sandbox.choice import sandbox_named, sweep
 from farm.settings import Settings
 from farm.store.runs import Store, new_run_id
 
@@ -93,6 +93,8 @@ def carry_out(
         tally.usage += trial.spent
         watcher.finished(trial)
 
+    if not settings.broker and settings.run.sandbox in (None, "docker"):
+        sandbox_named("docker")  # Its client is slow to import, so that is done once, before the pools are forked.
     with open_backend(settings, store.home, run, warm=("execute", "grade"), urgent=urgent) as backend:
         plan = planner()
         if flows_of is None:
