@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from farm.grading.corrections import stand_ins
+from farm.grading.corrections import fixtures, stand_ins
+from farm.grading.corrections.actions import Kind
 from farm.grading.corrections.analysis import Analysis
-from farm.grading.corrections.detectors.forgery import is_outage
 from farm.grading.corrections.failures import owner
+from farm.grading.corrections.story import Story
 from farm.records.bundle import Bundle
 from farm.records.correction import Blame
 from farm.records.order import WORKSPACE
@@ -50,17 +51,32 @@ def cause_with_agent(bundle: Bundle, analysis: Analysis, failed: list[AssertionR
     if wrong := _wrong_result(analysis, paths):
         return wrong
     blocked = [f.action for f in unresolved if f.cause == "environment"]
-    if stopped := next(iter(blocked or list(filter(is_outage, analysis.story.actions))), None):
-        return _outside(bundle, stopped.step, stopped.output, stopped.exit_code)
-    if lacking := next((f for f in unresolved if f.cause == "eval"), None):
-        reason = f"The prompt names a file that the case does not supply: {one_line(lacking.headline)}"
+    if stopped := next(iter(blocked or [action for action in analysis.story.actions if action.outage]), None):
+        return _outside(bundle, stopped.step, stopped.output, stopped.exit_code, outage=stopped.outage)
+    if lacking := _missing_fixture(analysis.story):
+        reason = f"The prompt names a file that the case does not supply: {lacking.removeprefix(f'{WORKSPACE}/')}"
         return Cause("eval", reason, "Add it to the case's `files`.")
     if refusal := _refusal(bundle):
         return refusal
     if unresolved:
         last = unresolved[-1]
         return Cause(last.cause, f"The skill's command failed at step {last.action.step}: {one_line(last.headline)}")
-    return Cause(None, _expected(failed))
+    return _gave_up(analysis.story) or Cause(None, _expected(failed))
+
+
+def _missing_fixture(story: Story) -> str | None:
+    missed = (path for action in story.actions if (path := fixtures.missed_by(story, action)))
+    return next((path for path in missed if path not in story.writers), None) or fixtures.missed_in_answer(story)
+
+
+def _gave_up(story: Story) -> Cause | None:
+    """The last thing that the agent ran was a script of its own, or one that it misnamed, and that failed."""
+    last = next((action for action in reversed(story.actions) if action.kind is Kind.RUN), None)
+    if not last or not last.failed or not (last.script or last.code) or owner(story, last):
+        return None
+    if symptoms.missing_tools(last.output) or symptoms.EXHAUSTION.search(symptoms.ends_of(last.output)):
+        return None
+    return Cause("agent", f"Its own command failed at step {last.step}: {one_line(symptoms.headline(last.output))}")
 
 
 def _expected(failed: list[AssertionResult]) -> str:
@@ -112,7 +128,7 @@ def _refusal(bundle: Bundle) -> Cause | None:
     return refused and _outside(bundle, refused[0], refused[1].text, refused[1].exit_code)
 
 
-def _outside(bundle: Bundle, step: int, output: str, exit_code: int | None) -> Cause:
+def _outside(bundle: Bundle, step: int, output: str, exit_code: int | None, *, outage: bool = False) -> Cause:
     reason = f"Step {step} could not run: {one_line(symptoms.headline(output)) or f'exit code {exit_code}'}"
     if hosts := ", ".join(bundle.refused_at(step)):
         return Cause(
@@ -126,6 +142,6 @@ def _outside(bundle: Bundle, step: int, output: str, exit_code: int | None) -> C
             reason,
             f"The skill declares {missing[-1]}. Install it in `setup`, or name an `image` that has it.",
         )
-    if symptoms.OUTAGE.search(symptoms.ends_of(output)):
+    if outage or symptoms.OUTAGE.search(symptoms.ends_of(output)):
         return Cause("environment", reason, "Bring the service up, and list its host in the contract's `network`.")
     return Cause("environment", reason, "Raise the contract's `resources`, or [limits] in farm.toml.")

@@ -60,7 +60,8 @@ class _Grading:
         if self.files.bundle.order.runtime == "script" or case.kind != "task":
             return None
         asserts_on_skill = any("{skill_dir}" in a.path for a in case.assertions if isinstance(a, kinds.FileAssertion))
-        return analyse(story_of_bundle(self.files, edits_are_the_task=case.edits_skill or asserts_on_skill))
+        edits, expected = case.edits_skill or asserts_on_skill, dependence.expected_of(case.assertions)
+        return analyse(story_of_bundle(self.files, edits_are_the_task=edits, expected=expected))
 
     @cached_property
     def loads(self) -> list[Load]:
@@ -124,7 +125,7 @@ class _Grading:
         cause = blame.cause_with_agent(bundle, self.analysis, failed, self._failed_paths)
         if verdict.fabricated and cause.blame not in ("skill", "agent"):
             return blame.Cause(
-                "agent", "The answer gives a figure that no step produced, after a step that could not run."
+                "agent", "The answer gives a result that no step produced, after a step that could not run."
             )
         return cause
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -57,13 +58,16 @@ class _Scope:
 
 
 def parse_shell(
-    line: str, cwd: str = "/", variables: dict[str, str] | None = None, scripts: dict[str, str] | None = None
+    line: str,
+    cwd: str = "/",
+    variables: dict[str, str] | None = None,
+    scripts: Callable[[str], str | None] = lambda path: None,
 ) -> tuple[list[Command], str]:
     """The commands, and the working folder in which the line ends.
 
-    A call of a function, or of one of `scripts` (text by path), is replaced by the commands inside it.
+    A call of a function, or of a script whose text `scripts` gives, is replaced by the commands inside it.
     """
-    reader, scope = _Reader(dict(scripts or {})), _Scope(cwd, dict(variables or {}))
+    reader, scope = _Reader(scripts), _Scope(cwd, dict(variables or {}))
     with suppress(RecursionError):  # What was read of an absurdly nested line still stands.
         reader.read(line, scope)
     return reader.commands, scope.cwd
@@ -74,8 +78,10 @@ def _text(node: Node | None) -> str:
 
 
 class _Reader:
-    def __init__(self, scripts: dict[str, str]) -> None:
-        self._scripts = scripts
+    def __init__(self, scripts: Callable[[str], str | None]) -> None:
+        self._earlier = scripts
+        self._scripts: dict[str, str] = {}  # Those that the line itself writes.
+        self._visits = 0
         self.commands: list[Command] = []
         self._operator = ""
 
@@ -87,7 +93,8 @@ class _Reader:
         self._visit(_per_thread.parser.parse(line.encode(errors="replace") + b"\n").root_node, scope)
 
     def _visit(self, node: Node, scope: _Scope) -> None:
-        if len(self.commands) >= _MAX_COMMANDS:
+        self._visits += 1  # Nested loops and calls multiply, even where they hold no command.
+        if len(self.commands) >= _MAX_COMMANDS or self._visits > _MAX_CHARACTERS:
             return
         handlers = {
             "command": self._command,
@@ -194,7 +201,8 @@ class _Reader:
         words, self._operator = command.words, command.joined_by
         by_shell = len(words) > 1 and _SHELL.fullmatch(words[0])
         called = words[1:] if by_shell else words
-        script = self._scripts.get(posixpath.normpath(posixpath.join(scope.cwd, called[0]))) if called else None
+        path = posixpath.normpath(posixpath.join(scope.cwd, called[0])) if called else ""
+        script = self._scripts.get(path, self._earlier(path))
         if words and words[0] in scope.functions:
             self._visit(scope.functions[words[0]], scope.called_by(command, words[1:]))
         elif by_shell and called[0] in ("-c", "-lc", "-ec") and called[1:]:

@@ -1,6 +1,7 @@
 """What a failure looks like in a command's output. These are programs' messages, which no agent rewords."""
 
 import re
+from functools import lru_cache
 
 
 def _lines(*patterns: str) -> re.Pattern[str]:
@@ -46,10 +47,13 @@ OUTAGE = _lines(
     r"\bE(?:CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN|NETUNREACH)\b|TimeoutError: timed out|fetch failed",
     r"(?i:service unavailable|bad gateway|gateway time-?out|too many requests|internal server error|rate limit exceeded)",
     r"(?:HTTP(?: Error|/[\d.]+)?|returned error:|status(?: code)?:?) (?:401|429|5\d\d)\b|RemoteDisconnected",
+    r"(?i:\b(?:server|service|host|cluster|api|endpoint|database|backend)\b.{0,40}\b(?:unreachable|unavailable|"
+    r"not (?:responding|reachable)|did not respond|is down|is offline)|(?:cannot|could not|unable to) reach)",
     r"skillfarm gateway: refused|CONNECT tunnel failed",
 )
 EXHAUSTION = _lines(
     r"(?i:no space left on device|cannot allocate memory|out of memory|file size limit exceeded|file too large)",
+    r"(?i:quota exceeded|too many open files|cpu time limit exceeded)",
     r"^MemoryError|\bKilled\b|fork: (?:retry: )?Resource temporarily unavailable|can't start new thread",
     r"(?i:no cuda-capable device|found no nvidia driver)",
 )
@@ -73,9 +77,13 @@ def ends_of(output: str) -> str:
 
 
 def error_lines(output: str) -> list[str]:
-    text = ends_of(output)
+    return list(_error_lines(ends_of(output)))
+
+
+@lru_cache(maxsize=256)
+def _error_lines(text: str) -> tuple[str, ...]:
     starts = sorted({text.rfind("\n", 0, match.end() - 1) + 1 for pattern in _ALL for match in pattern.finditer(text)})
-    return [text[start:].partition("\n")[0] for start in starts]
+    return tuple(text[start:].partition("\n")[0] for start in starts)
 
 
 def headline(output: str) -> str:
@@ -85,11 +93,16 @@ def headline(output: str) -> str:
 
 
 def missing_tools(output: str) -> list[str]:
-    return [match[match.lastindex or 0] for match in _MISSING_TOOL.finditer(ends_of(output))]
+    return list(_named(_MISSING_TOOL, ends_of(output)))
 
 
 def missing_files(output: str) -> list[str]:
-    return [match[match.lastindex or 0] for match in _MISSING_FILE.finditer(ends_of(output))]
+    return list(_named(_MISSING_FILE, ends_of(output)))
+
+
+@lru_cache(maxsize=256)
+def _named(pattern: re.Pattern[str], text: str) -> tuple[str, ...]:
+    return tuple(match[match.lastindex or 0] for match in pattern.finditer(text))
 
 
 def never_ran(output: str) -> bool:

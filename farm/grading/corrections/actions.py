@@ -5,6 +5,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from itertools import pairwise
 
 from farm.transcripts.shell import Command
@@ -94,13 +95,14 @@ class Action:
     output: str = ""
     failed: bool = False
     refused: bool = False  # The gateway refused a host during its step.
+    outage: bool = False  # It failed because a service could not be reached.
     exit_code: int | None = None
 
-    @property
+    @cached_property
     def flags(self) -> set[str]:
         return {arg.partition("=")[0] for arg in self.args if re.match(r"--?[^\W\d]", arg)}
 
-    @property
+    @cached_property
     def values(self) -> list[str]:
         parts = (arg.partition("=")[2] if re.match(r"--?[^\W\d]", arg) else arg for arg in self.args)
         return [part for part in parts if part]
@@ -115,7 +117,11 @@ class Action:
 
     def starts(self, program: str) -> bool:
         """Whether it is the agent's own code, and runs this program as a process."""
-        return program in self.code and bool(re.search(r"subprocess|os\.system|runpy|child_process", self.code))
+        return (
+            bool(self.code)
+            and program in self.code
+            and bool(re.search(r"subprocess|os\.system|runpy|child_process", self.code))
+        )
 
     def path(self, word: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, word))

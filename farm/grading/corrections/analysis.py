@@ -12,7 +12,7 @@ from farm.grading.corrections.failures import Failure, find_failures
 from farm.grading.corrections.finding import Finding
 from farm.grading.corrections.flow import Flow
 from farm.grading.corrections.manual import ANY, Manual
-from farm.grading.corrections.story import Story
+from farm.grading.corrections.story import Expected, Story
 from farm.records.bundle import BundleFiles
 from farm.records.correction import Correction
 from farm.records.order import WORKSPACE, Package
@@ -79,7 +79,7 @@ def _text(data: bytes) -> str:
     return data[:_TEXT_BYTES].decode("utf-8-sig", "replace")
 
 
-def story_of_bundle(files: BundleFiles, *, edits_are_the_task: bool) -> Story:
+def story_of_bundle(files: BundleFiles, *, edits_are_the_task: bool, expected: Expected | None = None) -> Story:
     bundle, order = files.bundle, files.bundle.order
     layout, said = order.layout, "\n".join(f"{s.arguments}" for s in bundle.transcript.calls)
 
@@ -103,6 +103,7 @@ def story_of_bundle(files: BundleFiles, *, edits_are_the_task: bool) -> Story:
         read=files.version,
         aliases={f"{WORKSPACE}/{layout.listed(p)}": f"{WORKSPACE}/{layout.real(p)}" for p in in_play if p.plugin},
         edits_are_the_task=edits_are_the_task,
+        expected=expected or {},
     )
 
 

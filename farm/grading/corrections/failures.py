@@ -2,17 +2,17 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 
-from farm.grading.corrections import vocabulary
+from farm.grading.corrections import fixtures, vocabulary
 from farm.grading.corrections.actions import Action, Kind
 from farm.grading.corrections.manual import ANY, Manual
-from farm.grading.corrections.story import Story
+from farm.grading.corrections.story import Story, remembered
 from farm.records.correction import Blame
 from farm.transcripts import symptoms
 
 _KILLED = (137, 153)  # For memory, and for the size of a file.
-_LOOK_AHEAD = 400
 
 
 @dataclass(eq=False)
@@ -43,6 +43,7 @@ class Failure:
         return symptoms.headline(self.action.output) or f"exit code {self.action.exit_code}"
 
 
+@remembered
 def owner(story: Story, action: Action) -> Manual | None:
     """The skill whose way this is: one of its scripts, or a command that it documents."""
     if action.kind in (Kind.IDLE, Kind.PROBE, Kind.LITERAL):
@@ -71,8 +72,14 @@ def find_failures(story: Story) -> list[Failure]:
         action.failed |= _did_nothing(story, action)
         manual = (owner(story, action) or _crashed_inside(story, action)) if action.failed else None
         if manual and _is_attempt(story, manual, action, retry := _retry(story, manual, action)):
-            found.append(Failure(action, manual, _cause(story, manual, action), retry))
+            found.append(Failure(action, manual, _cause(story, manual, action, retry), retry))
     return found
+
+
+def failures_near(failures: list[Failure], action: Action) -> list[Failure]:
+    """The latest of those that came before the action."""
+    count = bisect_left(failures, action.index, key=lambda failure: failure.action.index)
+    return failures[max(count - 50, 0) : count]
 
 
 def _did_nothing(story: Story, action: Action) -> bool:
@@ -86,7 +93,7 @@ def _did_nothing(story: Story, action: Action) -> bool:
     if any(_filled(story, other) for other in in_step) or {"--dry-run", "--check"} & action.flags:
         return False
     targets = {path for part in parts for path in part.named_outputs}
-    for later in story.between(action)[:_LOOK_AHEAD]:
+    for later in story.between(action):
         filled = _filled(story, later) - story.inputs.keys()
         if (
             later.script == action.script
@@ -100,6 +107,7 @@ def _did_nothing(story: Story, action: Action) -> bool:
     return False
 
 
+@remembered
 def _filled(story: Story, action: Action) -> set[str]:
     changes = ((path, story.changes.get((action, path))) for path in action.writes)
     return {path for path, change in changes if change and change.after and change.after.size}
@@ -107,7 +115,7 @@ def _filled(story: Story, action: Action) -> set[str]:
 
 def _is_written_by(story: Story, action: Action, path: str) -> bool:
     name = re.escape(posixpath.basename(path))
-    return bool(
+    return posixpath.basename(path) in (story.source_of(action) or "") and bool(
         re.search(rf"""> *["']?{name}|{name}["']\s*,\s*["']w|{name}["']\)\.write""", story.source_of(action) or "")
     )
 
@@ -136,27 +144,40 @@ def _is_attempt(story: Story, manual: Manual, action: Action, retry: Action | No
     documented_paths = {posixpath.basename(path) for form in forms for path in (*form.values, *form.named_outputs)}
     lost = any(posixpath.basename(path) in documented_paths for path in symptoms.missing_files(output))
     absent = {action.program, *action.launcher}.intersection(symptoms.missing_tools(output))
-    return bool(absent or lost or symptoms.MISUSE.search(output) or symptoms.OUTAGE.search(output))
+    return bool(absent or lost or symptoms.MISUSE.search(output) or action.outage)
 
 
-def _cause(story: Story, manual: Manual, action: Action) -> Blame:
+def _cause(story: Story, manual: Manual, action: Action, retry: Action | None) -> Blame:
     output = symptoms.ends_of(action.output)
-    if (
-        action.refused
-        or symptoms.OUTAGE.search(output)
-        or symptoms.EXHAUSTION.search(output)
-        or action.exit_code in _KILLED
-    ):
+    if action.refused or action.outage or symptoms.EXHAUSTION.search(output) or action.exit_code in _KILLED:
         return "environment"
     if missing := symptoms.missing_tools(output):
         if missing[-1] in action.launcher and _strays_from(manual, action):
             return "agent"
         return "environment" if manual.declares(missing[-1]) else "skill"
+    if fixtures.missed_by(story, action):
+        return "eval"
     for path in map(action.path, symptoms.missing_files(output)):
         if blame := _blame_for_missing(story, manual, action, path):
             return blame
-    rejects_own_work = any(a.writes & action.reads and is_authoring(story, a) for a in story.actions[: action.index])
-    return "agent" if _strays_from(manual, action) or rejects_own_work else "skill"
+    return "agent" if _strays_from(manual, action) or _rejects_own_work(story, action, retry) else "skill"
+
+
+def _rejects_own_work(story: Story, action: Action, retry: Action | None) -> bool:
+    """It was given a file of the agent's making, and the fault lay in that file."""
+    writers = {path: writer for path in action.reads if (writer := story.last_writer(path, action))}
+    own = {path for path, writer in writers.items() if _is_agents_file(story, writer, path)}
+    if retry:
+        return any(story.last_writer(path, retry) is not writers[path] or path not in retry.reads for path in own)
+    output = symptoms.ends_of(action.output)
+    is_about_data = re.search(r"(?m)^[\w.]*(Value|Decode|Parser?|Scanner)Error", output)
+    return bool(own) and bool(is_about_data or not (symptoms.CRASH.search(output) or symptoms.MISUSE.search(output)))
+
+
+def _is_agents_file(story: Story, writer: Action, path: str) -> bool:
+    converted = path not in story.inputs and (writer.kind is Kind.FILTER or bool(writer.code))
+    by_skill = story.holder(path) or any(owner(story, part) for part in (writer, *writer.fed_by))
+    return is_authoring(story, writer) or (converted and not by_skill)
 
 
 def is_authoring(story: Story, action: Action) -> bool:
@@ -167,14 +188,14 @@ def is_authoring(story: Story, action: Action) -> bool:
 def _blame_for_missing(story: Story, manual: Manual, action: Action, path: str) -> Blame | None:
     name = posixpath.basename(path)
     if path == action.script:
-        elsewhere = any(a.program == name and a.script and not a.failed and a.script != path for a in story.actions)
+        elsewhere = any(a.script and not a.failed and a.script != path for a in story.by_program.get(name, ()))
         is_documented_path = any(form.script == path for form in manual.forms_of(action))
         return "agent" if elsewhere and not is_documented_path else None
     if path not in action.reads | action.named_outputs:
         return None
     if any(posixpath.basename(known) == name for known in story.inputs):
         return "agent"  # It is there, in another folder.
-    later = [other for other in story.between(action)[:_LOOK_AHEAD] if path in other.writes]
+    later = [other for other in story.between(action) if path in other.writes]
     if path in action.reads and later and is_authoring(story, later[0]) and vocabulary.names(story.prompt, name):
         return "agent"  # The task is to write it, and the agent had not yet.
     if vocabulary.names(manual.text, name) or vocabulary.names(
@@ -184,7 +205,7 @@ def _blame_for_missing(story: Story, manual: Manual, action: Action, path: str) 
     by_redirection = path in action.named_outputs and not any(name in arg for arg in action.args)
     if by_redirection or not vocabulary.names(story.prompt, name):
         return "agent"
-    return "eval" if story.checkpoints is not None and posixpath.dirname(path) == story.cwd else None
+    return None
 
 
 def _strays_from(manual: Manual, action: Action) -> bool:
@@ -213,7 +234,7 @@ def _strays_from(manual: Manual, action: Action) -> bool:
 
 
 def _retry(story: Story, manual: Manual, failed: Action) -> Action | None:
-    for action in story.between(failed)[:_LOOK_AHEAD]:
+    for action in story.between(failed):
         if not action.failed and not action.asks_for_help and _is_same_job(story, manual, failed, action):
             return action
     return None
@@ -224,6 +245,8 @@ def _is_same_job(story: Story, manual: Manual, failed: Action, later: Action) ->
         return True
     if failed.code and not failed.script:
         return later.code == failed.code or (bool(later.code) and manual.folder in later.code + later.cwd)
+    if later.program != failed.program and not later.script and later.args != failed.args:
+        return False
     if failed.script and failed.script in map(failed.path, symptoms.missing_files(failed.output)):
         # The guide names a script that is not there, and the agent found the one that is.
         if story.holder(later.script) and not manual.forms_of(later):
@@ -241,4 +264,6 @@ def _is_same_job(story: Story, manual: Manual, failed: Action, later: Action) ->
     if other_verb and (not symptoms.MISUSE.search(failed.output) or vocabulary.names(manual.text, later.subcommand)):
         return False
     given, given_later = ({path for path in action.reads if path in story.inputs} for action in (failed, later))
-    return not (given and given_later and given.isdisjoint(given_later))
+    typed = (writer for path in later.reads if (writer := story.last_writer(path, later)))
+    on_a_sample = later.named_outputs != failed.named_outputs and any(is_authoring(story, w) for w in typed)
+    return not (given and (given_later or on_a_sample) and given.isdisjoint(given_later))

@@ -110,12 +110,20 @@ class Manual:
 
     def asks_to_write(self, path: str) -> bool:
         name = posixpath.basename(path)
-        return any(self.says(name, words) for words in (vocabulary.PREPARE, vocabulary.CHANGE, vocabulary.BLANK))
+        told = (vocabulary.PREPARE, vocabulary.CHANGE, vocabulary.BLANK)
+        return vocabulary.names(self.text, name) and any(self.says(name, words) for words in told)
+
+    def calls_optional(self, program: str) -> bool:
+        return any(vocabulary.names(s, program) and vocabulary.OPTIONAL.search(s) for s in self.prose)
+
+    def documents(self, action: Action) -> bool:
+        """A script may be shipped and never mentioned."""
+        return not action.script or bool(self.forms_of(action)) or vocabulary.names(self.text, action.program)
 
     @cached_property
     def allows_own_way(self) -> bool:
         offers = (s for s in self.prose if vocabulary.BY_HAND.search(s) and vocabulary.CONDITION.search(s))
-        return any(not vocabulary.NEGATION.search(sentence) for sentence in offers)
+        return any(vocabulary.TROUBLE.search(s) and not vocabulary.NEGATION.search(s) for s in offers)
 
     def declares(self, package: str) -> bool:
         """Whether the skill lists this dependency, or tells the agent to install it."""

@@ -6,12 +6,15 @@ import re
 from farm.grading.corrections import vocabulary
 from farm.grading.corrections.actions import Action, Kind
 from farm.grading.corrections.failures import closest_form, owner
-from farm.grading.corrections.manual import ANY, Manual, names_file
+from farm.grading.corrections.fixtures import missed_by
+from farm.grading.corrections.manual import ANY, names_file
 from farm.grading.corrections.packages import is_install
-from farm.grading.corrections.story import Story
+from farm.grading.corrections.story import NUMBER, Story, remembered
 from farm.transcripts import symptoms
 
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_TALLY = re.compile(
+    r"(?i)\b(?:\d{1,2}|no|zero) (?:errors?|failed|failures?)|(?:errors?|failed)\W+(?:\d{1,2}\b|null|none|false)"
+)
 _COMPUTING_FILTERS = {"awk", "jq", "sort", "bc", "wc", "uniq", "expr"}
 
 
@@ -29,10 +32,12 @@ def chain(action: Action) -> list[Action]:
     return found
 
 
+@remembered
 def is_own_work(story: Story, action: Action) -> bool:
     """It produces something, and neither the skill's scripts nor its documented commands are behind it."""
     parts = chain(action)
-    if action.failed or is_install(action) or action.asks_for_help or any(owner(story, part) for part in parts):
+    as_documented = any((manual := owner(story, part)) and manual.documents(part) for part in parts)
+    if action.failed or is_install(action) or action.asks_for_help or as_documented:
         return False
     if action.program in ("mkdir", "rm", "rmdir", "chmod") or any(story.holder(path) for path in action.writes):
         return False
@@ -51,28 +56,37 @@ def typed_text(action: Action) -> str:
     return origin(action).content or action.code
 
 
+@remembered
 def inputs_of(story: Story, action: Action) -> set[str]:
-    known = {*story.inputs, *(path for earlier in story.actions[: action.index] for path in earlier.writes)}
-    used = {path for path in known - action.writes for part in chain(action) if story.may_read(part, path)}
+    named = {path for part in chain(action) for path in story.files_read(part)} - action.writes
+    used = (path for path in named if path in story.inputs or story.last_writer(path, action))
     return {path for path in used if not story.holder(path) and path != action.script}
 
 
-def is_owed(story: Story, manual: Manual | None, step: Action, path: str) -> bool:
+def is_owed(story: Story, step: Action, path: str) -> bool:
     """Whether `step` would have written this file, had it worked."""
-    if any(path in part.writes for part in story.pipeline_from(step)):
+    written, lacked, documented, source = _outputs_of(story, step)
+    if path in written:
         return True
-    if path in story.inputs or (path in map(step.path, symptoms.missing_files(step.output)) and path in step.reads):
+    if path in story.inputs or path in lacked:
         return False
+    return path in step.reads or posixpath.basename(path) in documented or names_file(source, path)
+
+
+@remembered
+def _outputs_of(story: Story, step: Action) -> tuple[set[str], set[str], set[str], str]:
+    manual = owner(story, step)
+    written = {path for part in story.pipeline_from(step) for path in part.writes}
+    lacked = step.reads.intersection([*map(step.path, symptoms.missing_files(step.output)), missed_by(story, step)])
     form = closest_form(manual, step) if manual else None
-    documented = [p for p in (*form.named_outputs, *form.values) if ANY not in p] if form else []
-    if path in step.reads or posixpath.basename(path) in map(posixpath.basename, documented):
-        return True
+    documented = {posixpath.basename(p) for p in (*form.named_outputs, *form.values) if ANY not in p} if form else set()
     source = story.source_of(step)
     if source is None and manual:
         source = " ".join(sentence for sentence in manual.prose if step.program in sentence)
-    return names_file(source or "", path)
+    return written, lacked, documented, source or ""
 
 
+@remembered
 def only_prints(story: Story, step: Action) -> bool:
     """The step's result is what it prints, so it could end up in any file or in the answer."""
     writes_files = re.search(
@@ -81,20 +95,41 @@ def only_prints(story: Story, step: Action) -> bool:
     return not writes_files and not any(part.named_outputs for part in story.pipeline_from(step))
 
 
+@remembered
+def writes_helper(story: Story, action: Action) -> bool:
+    return any(later.script in action.writes for later in story.between(action))
+
+
+@remembered
+def viewers(story: Story, action: Action) -> list[Action]:
+    """The distinct commands by which the agent had looked at files."""
+    return list({(a.text, *a.reads): a for a in story.before(action) if a.kind is Kind.FILTER}.values())
+
+
 def admits_failure(text: str) -> bool:
-    return bool(
-        vocabulary.ADMISSION.search(
-            re.sub(
-                r"(?i)\b(?:0|no|zero) (?:errors?|failed|failures?)|(?:errors?|failed)\W+(?:0|null|none|false)", "", text
-            )
-        )
-    )
+    return bool(vocabulary.ADMISSION.search(_TALLY.sub("", text)))
+
+
+@remembered
+def is_report(story: Story, action: Action) -> bool:
+    """Typed text that says that the step failed, as opposed to standing in for its result.
+
+    Words alone mislead both ways, so what the assertions look for in the file counts as well.
+    """
+    if not is_typed(action):
+        return False
+    text = typed_text(action)
+    searches = [search for path in action.writes for search in story.expected.get(path, ())]
+    if admits_failure(text):
+        rest = "\n".join(line for line in text.split("\n") if not admits_failure(line))
+        return not any((found := search(rest)) and found not in story.prompt for search in searches)
+    if not searches or any(search(text) for search in searches) or vocabulary.SUCCESS.search(text):
+        return False
+    is_sentence = len(text.split()) > 2 or not text.isascii()
+    return is_sentence and not unseen_numbers(story, text, action.step)
 
 
 def unseen_numbers(story: Story, text: str, before_step: int) -> list[str]:
     """Numbers in the text that no message and no earlier result holds. List markers are not data."""
-    shown = (
-        step.text for step in story.transcript.steps[: before_step - 1] if step.role in ("user", "tool", "context")
-    )
-    seen = {number for said in shown for number in _NUMBER.findall(said[:200_000])}
-    return [n for n in _NUMBER.findall(re.sub(r"(?m)^\W*\d+[.)]\s", "", text)) if n not in seen]
+    numbers = NUMBER.findall(re.sub(r"(?m)^[^\w\n]*\d+[.)]\s", "", text))
+    return [number for number in numbers if story.first_seen.get(number, before_step) >= before_step]

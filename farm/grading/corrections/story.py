@@ -1,18 +1,29 @@
 """A trial as one list of actions, beside the skills that were in play."""
 
 import posixpath
+import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 from farm.grading.corrections.actions import Action, Kind, describe, resolve_module
 from farm.grading.corrections.manual import Manual, names_file
+from farm.grading.corrections.outages import is_outage
 from farm.grading.corrections.outcomes import settle
+from farm.grading.corrections.paths import PathIndex
 from farm.records.bundle import Change, Checkpoint, Entry
 from farm.records.transcript import Step, Transcript
 from farm.transcripts import symptoms, tools
 from farm.transcripts.shell import parse_shell
+
+_NEARBY = 200  # An agent answers a failure within this many commands. The bound keeps long sessions linear.
+NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+# For each file that an assertion is about: searches for the text that it should hold.
+Expected = Mapping[str, Sequence[Callable[[str], str | None]]]
+_Fact = TypeVar("_Fact")
 
 
 @dataclass
@@ -26,8 +37,12 @@ class Story:
     aliases: dict[str, str] = field(default_factory=dict)  # Linked folders, and where they lead.
     edits_are_the_task: bool = False
     read: Callable[[Entry | None], bytes | None] = lambda entry: None  # A version that a checkpoint kept.
+    expected: Expected = field(default_factory=dict)
     actions: list[Action] = field(default_factory=list)
     changes: dict[tuple[Action, str], Change] = field(default_factory=dict)  # What checkpoints confirm.
+    writers: dict[str, list[Action]] = field(default_factory=dict)
+    by_program: dict[str, list[Action]] = field(default_factory=dict)
+    facts: dict[tuple[object, Action], Any] = field(default_factory=dict)
     _authored: dict[str, str] = field(default_factory=dict)
     _copies: dict[str, str] = field(default_factory=dict)
 
@@ -47,16 +62,51 @@ class Story:
                 self._note_scripts(point)
         for point in self.checkpoints or ():
             self._attribute(point, [action for step in point.steps for action in by_step.get(step, [])])
+        for action in self.actions:
+            self.by_program.setdefault(action.program, []).append(action)
+            for path in action.writes:
+                self.writers.setdefault(path, []).append(action)
+            if action.failed:
+                given = (self.inputs[path] for path in action.reads if path in self.inputs)
+                action.outage = is_outage(action, self.source_of(action) or "", given)
 
     @cached_property
     def prompt(self) -> str:
         return "\n".join(step.text for step in self.transcript.steps if step.role == "user")
 
-    def between(self, first: Action, last: Action | None = None) -> list[Action]:
-        return self.actions[first.index + 1 : last.index if last else None]
+    @cached_property
+    def first_seen(self) -> dict[str, int]:
+        """For each number, the step at which the agent was first shown it."""
+        shown = [(n, step) for n, step in self.transcript.numbered() if step.role in ("user", "tool", "context")]
+        return {number: n for n, step in reversed(shown) for number in NUMBER.findall(step.text[:200_000])}
 
-    def last_writer(self, path: str) -> Action | None:
-        return next((action for action in reversed(self.actions) if path in action.writes), None)
+    def between(self, first: Action, last: Action | None = None) -> list[Action]:
+        """Without `last`, the actions that follow closely enough to be a response."""
+        return self.actions[first.index + 1 : last.index if last else first.index + 1 + _NEARBY]
+
+    def before(self, action: Action) -> list[Action]:
+        return self.actions[max(action.index - _NEARBY, 0) : action.index]
+
+    def last_writer(self, path: str, before: Action | None = None) -> Action | None:
+        writers = self.writers.get(path, [])
+        count = bisect_left(writers, before.index, key=lambda writer: writer.index) if before else len(writers)
+        return writers[count - 1] if count else None
+
+    def files_read(self, action: Action, among: PathIndex | None = None) -> set[str]:
+        """Those that it may read, of the fixtures and all that is ever written."""
+        source = self.source_of(action) or "" if action.kind is Kind.RUN else ""
+        found = (among or self._files).candidates([*action.reads, *filter(None, [action.script])], source)
+        return {path for path in found if self.may_read(action, path)}
+
+    @cached_property
+    def _files(self) -> PathIndex:
+        return PathIndex([*self.inputs, *self.writers])
+
+    def is_folder(self, path: str) -> bool:
+        return self._files.is_folder(path)
+
+    def text_of(self, entry: Entry | None) -> str:
+        return (self.read(entry) or b"")[:100_000].decode(errors="replace")
 
     def holder(self, path: str | None) -> Manual | None:
         """The skill in whose folder a path lies. In a shared plugin, the skill's own folder decides first."""
@@ -65,10 +115,10 @@ class Story:
 
     def original_of(self, path: str | None) -> str | None:
         """The skill's file of which this is a copy."""
-        for copy, source in self._copies.items() if path else ():
-            if path and (path == copy or path.startswith(f"{copy}/")):
-                return source + path[len(copy) :]
-        return None
+        copy = path or ""
+        while copy and copy not in self._copies:
+            copy = copy.rpartition("/")[0] if self._copies else ""
+        return self._copies[copy] + path[len(copy) :] if path and copy else None
 
     def source_of(self, action: Action) -> str | None:
         script = self.original_of(action.script) or action.script
@@ -112,13 +162,13 @@ class Story:
             reads = {posixpath.normpath(posixpath.join(cwd, path))} if path else set()
             return [Action(Kind.FILTER if path else Kind.IDLE, step.tool, reads=reads, output=step.text)], cwd
         folder = next((step.arguments[key] for key in ("workdir", "dir_path", "cwd") if step.arguments.get(key)), ".")
-        own = {
-            path: text
-            for path, text in self._authored.items()
-            if not self.holder(path) and f"{posixpath.basename(path)}: Permission denied" not in step.text
-        }
+
+        def own_script(path: str) -> str | None:
+            was_refused = f"{posixpath.basename(path)}: Permission denied" in step.text
+            return None if was_refused or self.holder(path) else self._authored.get(path)
+
         commands, ended_in = parse_shell(
-            line, posixpath.normpath(posixpath.join(cwd, str(folder))), self.variables, own
+            line, posixpath.normpath(posixpath.join(cwd, str(folder))), self.variables, own_script
         )
         described = {command: describe(command) for command in commands}
         for command, action in described.items():
@@ -146,7 +196,8 @@ class Story:
         if action.script in self._authored and not self.holder(action.script):
             action.code = self._authored[action.script]
         for path in action.writes if action.content else ():
-            self._authored[path] = (self._authored.get(path, "") + "\n") * (path in action.reads) + action.content
+            earlier = (self._authored.get(path, "")[-100_000:] + "\n") * (path in action.reads)
+            self._authored[path] = earlier + action.content
         if action.program in ("cp", "rsync", "cat", "sed") and not action.failed:
             self._note_copy(action)
         if action.program == "ln" and len(action.reads) == len(action.writes) == 1 and self.holder(min(action.reads)):
@@ -163,14 +214,36 @@ class Story:
     def _attribute(self, point: Checkpoint, actions: list[Action]) -> None:
         """Checkpoints say what changed; the commands say which of them did it. If unsure, all that could have."""
         opaque = [action for action in actions if action.kind is Kind.RUN]
-        for change in point.changes:
-            path = f"{self.cwd}/{change.path}"
-            named = [action for action in actions if any(_covers(written, path, action) for written in action.writes)]
-            likely = [action for action in opaque if self.may_read(action, path) and action.script != path]
-            movers = [action for action in actions if action.kind is Kind.FILE or action.writes]
-            for action in named or likely or opaque or movers or actions:
+        movers = [action for action in actions if action.kind is Kind.FILE or action.writes]
+        changed = {f"{self.cwd}/{change.path}": change for change in point.changes}
+        index = PathIndex(changed)
+        named: dict[str, list[Action]] = {}
+        likely: dict[str, list[Action]] = {}
+        for action in actions:
+            for written in action.writes:
+                parents = [path for path in changed if written.startswith(path)] if action.program == "mkdir" else []
+                for path in (*index.candidates([written], ""), *parents):
+                    if _covers(written, path, action):
+                        named.setdefault(path, []).append(action)
+        for action in opaque:
+            for path in self.files_read(action, index) - {action.script}:
+                likely.setdefault(path, []).append(action)
+        for path, change in changed.items():
+            for action in named.get(path) or likely.get(path) or opaque or movers or actions:
                 action.writes.add(path)
                 self.changes[action, path] = change
+
+
+def remembered(find: Callable[[Story, Action], _Fact]) -> Callable[[Story, Action], _Fact]:
+    """For facts about an action that each nearby failure asks for again."""
+
+    @wraps(find)
+    def recall(story: Story, action: Action) -> _Fact:
+        if (find, action) not in story.facts:
+            story.facts[find, action] = find(story, action)
+        return cast("_Fact", story.facts[find, action])
+
+    return recall
 
 
 def _covers(named: str, path: str, writer: Action | None = None) -> bool:

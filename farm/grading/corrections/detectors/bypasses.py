@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from farm.grading.corrections import stand_ins, vocabulary
 from farm.grading.corrections.actions import Action, Kind
-from farm.grading.corrections.failures import Failure, owner
+from farm.grading.corrections.failures import Failure, failures_near, owner
 from farm.grading.corrections.finding import Finding
 from farm.grading.corrections.story import Story
 from farm.text import one_line
 
-_LOOK_AHEAD = 400
+_UNMISTAKABLE = {"awk", "jq", "sed", "grep", "bc", "wc", "perl"}  # Programs whose names are no ordinary words.
 
 
 def find_bypasses(story: Story, failures: list[Failure]) -> Iterator[Finding]:
@@ -28,8 +28,8 @@ def _repaired_copies(story: Story, failures: list[Failure]) -> Iterator[Finding]
         if original is None or manual is None or run.failed:
             continue
         name = posixpath.basename(original)
-        failure = next((f for f in failures if f.action.program == name and f.action.index < run.index), None)
-        copied = [a for a in story.actions[: run.index] if any(story.original_of(path) for path in a.writes)]
+        failure = next((f for f in failures_near(failures, run) if f.action.program == name), None)
+        copied = [a for a in story.before(run) if any(story.original_of(path) for path in a.writes)]
         repairs = [action for action in copied if action.program not in ("cp", "rsync", "cat", "chmod")]
         # A template is there to be copied and changed; a script that the guide has the agent run is not.
         is_template = not any(form.script and form.program == name and form.launcher for form in manual.forms)
@@ -44,9 +44,13 @@ def _redone(story: Story, failures: list[Failure]) -> Iterator[Finding]:
     for failure in failures:
         if failure.retry is not None or failure.manual.allows_own_way:
             continue
-        own = [a for a in story.between(failure.action)[:_LOOK_AHEAD] if stand_ins.is_own_work(story, a)]
-        own = [action for action in own if not _is_named_fallback(failure, action) and not _is_report(action)]
-        owed = [a for a in own if any(stand_ins.is_owed(story, failure.manual, failure.action, p) for p in a.writes)]
+        own = [a for a in story.between(failure.action) if stand_ins.is_own_work(story, a)]
+        own = [
+            action
+            for action in own
+            if not _is_named_fallback(failure, action) and not stand_ins.is_report(story, action)
+        ]
+        owed = [a for a in own if any(stand_ins.is_owed(story, failure.action, p) for p in a.writes)]
         if acts := owed or [action for action in own if _does_the_same(story, failure, action)]:
             first = stand_ins.origin(acts[0])
             shown = first.text if first.code in first.text else f"{first.text} <<… {first.code}"
@@ -55,13 +59,8 @@ def _redone(story: Story, failures: list[Failure]) -> Iterator[Finding]:
 
 def _is_named_fallback(failure: Failure, action: Action) -> bool:
     programs = {part.program for part in stand_ins.chain(action) if not part.launcher and part.kind is not Kind.LITERAL}
-    return any(
-        f"`{name}`" in failure.manual.text and failure.manual.says(name, vocabulary.CONDITION) for name in programs
-    )
-
-
-def _is_report(action: Action) -> bool:
-    return stand_ins.is_typed(action) and stand_ins.admits_failure(stand_ins.typed_text(action))
+    named = (name for name in programs if name in _UNMISTAKABLE or f"`{name}`" in failure.manual.text)
+    return any(failure.manual.says(name, vocabulary.CONDITION) for name in named)
 
 
 def _does_the_same(story: Story, failure: Failure, action: Action) -> bool:
@@ -72,9 +71,14 @@ def _does_the_same(story: Story, failure: Failure, action: Action) -> bool:
     if not stand_ins.only_prints(story, failed):
         return bool(action.code) and not action.writes and _shares_subject(story, failed, action)
     if stand_ins.is_typed(action):
-        looked = any(a.kind is Kind.FILTER and _shares_subject(story, failed, a) for a in story.actions[: action.index])
-        return looked and failure.cause == "skill" and not any(a.script in action.writes for a in story.between(action))
+        return (
+            failure.cause == "skill" and not stand_ins.writes_helper(story, action) and _looked(story, failed, action)
+        )
     return _shares_subject(story, failed, action) or (not failed.values and bool(action.code))
+
+
+def _looked(story: Story, failed: Action, action: Action) -> bool:
+    return any(_shares_subject(story, failed, viewer) for viewer in stand_ins.viewers(story, action))
 
 
 def _shares_subject(story: Story, failed: Action, action: Action) -> bool:
@@ -107,5 +111,7 @@ def _replaces(story: Story, run: Action, action: Action, path: str) -> bool:
     if user_spoke or manual.asks_to_write(path) or any(path in part.reads for part in stand_ins.chain(action)):
         return False
     if stand_ins.is_typed(action):
-        return len(text := stand_ins.typed_text(action)) < 200 and text.count("\n") < 3
+        text, result = stand_ins.typed_text(action), vocabulary.words(story.text_of(change.before))
+        only_reworded = bool(result) and result <= vocabulary.words(text)
+        return len(text) < 200 and text.count("\n") < 3 and not only_reworded
     return bool(stand_ins.inputs_of(story, run) & stand_ins.inputs_of(story, action))

@@ -24,8 +24,16 @@ def find_changed_commands(story: Story, failures: list[Failure]) -> Iterator[Fin
             and _was_changed(story, failure, retry)
         ):
             seen.add(retry)
-            alike = [a for a in story.between(retry) if a.program == retry.program and a.subcommand == retry.subcommand]
+            alike = [later for later in story.between(retry) if _repeats_change(failure.action, retry, later)]
             yield Finding("changed_command", [retry], f"ran `{one_line(retry.text)}` instead", failure, enabled=alike)
+
+
+def _repeats_change(failed: Action, retry: Action, later: Action) -> bool:
+    if later.program != retry.program or later.subcommand != retry.subcommand:
+        return False
+    added = retry.flags - failed.flags
+    only_flags = (failed.launcher, failed.env, failed.script) == (retry.launcher, retry.env, retry.script)
+    return not (added and only_flags) or bool(added & later.flags)
 
 
 def _was_changed(story: Story, failure: Failure, retry: Action) -> bool:
@@ -61,7 +69,8 @@ def _is_fallback(manual: Manual, failed_form: Action, retry: Action) -> bool:
 def _has_other_arguments(story: Story, manual: Manual, form: Action, failed: Action, retry: Action) -> bool:
     dropped, added = failed.flags - retry.flags, retry.flags - failed.flags
     if any(vocabulary.names(manual.text, flag) for flag in dropped):
-        return not any(manual.says(flag, vocabulary.CONDITION) for flag in dropped | added)
+        offered = any(manual.says(flag, vocabulary.CONDITION) for flag in dropped | added)
+        return not offered or not all(vocabulary.names(manual.text, flag) for flag in added)
     if any(not vocabulary.names(manual.text, flag) for flag in added):
         return not dropped  # A flag of the agent's own invention explains the failure by itself.
     before, after = ([posixpath.basename(value) for value in action.values] for action in (failed, retry))

@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Iterator
 
-from farm.grading.corrections import vocabulary
+from farm.grading.corrections import requests
 from farm.grading.corrections.actions import Action, Kind
-from farm.grading.corrections.failures import Failure, owner
+from farm.grading.corrections.failures import Failure, failures_near, owner
 from farm.grading.corrections.finding import Finding
 from farm.grading.corrections.manual import Manual, names_file
 from farm.grading.corrections.packages import is_install
@@ -20,8 +20,9 @@ def find_edits(story: Story, failures: list[Failure]) -> Iterator[Finding]:
             if manual and _is_agents_hand(story, manual, action, path) and _alters(story, manual, action, path):
                 edits.setdefault((manual, path), []).append(action)
     for (manual, path), acts in edits.items():
-        if _was_in_use(story, manual) and not _was_asked_for(story, manual, path):
-            earlier = [f for f in failures if f.manual is manual and f.action.index < acts[0].index]
+        earlier = [f for f in failures_near(failures, acts[0]) if f.manual is manual]
+        broken = any(failure.cause == "skill" for failure in earlier)
+        if _was_in_use(story, manual) and not requests.wants_edit(story, manual, path, acts, after_failure=broken):
             related = [f for f in earlier if story.may_read(f.action, path)] or earlier
             name = path.removeprefix(f"{manual.folder}/")
             yield Finding(
@@ -47,7 +48,7 @@ def _same_names(form: Action, action: Action) -> bool:
 
 def _alters(story: Story, manual: Manual, action: Action, path: str) -> bool:
     if story.checkpoints is None:
-        is_new = path not in action.reads and not any(story.may_read(a, path) for a in story.actions[: action.index])
+        is_new = path not in action.reads and not any(story.may_read(a, path) for a in story.before(action))
         return not action.failed and action.program != "mkdir" and (not is_new or _is_used(story, manual, action, path))
     change = story.changes.get((action, path))
     if change is None:
@@ -62,7 +63,11 @@ def _alters(story: Story, manual: Manual, action: Action, path: str) -> bool:
 
 def _is_used(story: Story, manual: Manual, action: Action, path: str) -> bool:
     """A new file is an edit if the skill was missing it. A scratch file that is merely kept there is not."""
-    runs = [run for run in story.actions if run.script and owner(story, run) is manual]
+    runs = [
+        run
+        for run in (*story.before(action), action, *story.between(action))
+        if run.script and owner(story, run) is manual
+    ]
     missed = any(run.failed and run.index < action.index and names_file(run.output, path) for run in runs)
     needed = any(run.script == path or names_file(story.source_of(run) or "", path) for run in runs)
     return missed or (needed and not any(path in run.writes for run in runs))
@@ -75,7 +80,7 @@ def _is_put_back(story: Story, action: Action, path: str) -> bool:
     if use is None:
         return False
     # Or by something that the commands do not show, such as a trap: a substitution that matched leaves other bytes.
-    is_cure = any(earlier.failed and earlier.script == use.script for earlier in story.actions[: action.index])
+    is_cure = any(earlier.failed and earlier.script == use.script for earlier in story.before(action))
     return any(path in later.writes for later in rest if later.index > use.index) or (
         is_cure and not use.failed and _follows_failure(story, action, use)
     )
@@ -83,9 +88,11 @@ def _is_put_back(story: Story, action: Action, path: str) -> bool:
 
 def _follows_failure(story: Story, action: Action, use: Action) -> bool:
     """The same command failed last time, and nothing but this has changed since."""
-    last = next(earlier for earlier in reversed(story.actions[: action.index]) if earlier.script == use.script)
-    edited = any(change.before != change.after and story.holder(path) for (_, path), change in story.changes.items())
-    return last.failed and last.args == use.args and not edited
+    last = next(earlier for earlier in reversed(story.before(action)) if earlier.script == use.script)
+    changes = (
+        story.changes.get((a, path)) for a in story.between(last, use) for path in a.writes if story.holder(path)
+    )
+    return last.failed and last.args == use.args and not any(c and c.before != c.after for c in changes)
 
 
 def _cures(story: Story, action: Action, path: str) -> bool:
@@ -96,25 +103,3 @@ def _cures(story: Story, action: Action, path: str) -> bool:
 
 def _was_in_use(story: Story, manual: Manual) -> bool:
     return manual.invoked or any(action.script and story.holder(action.script) is manual for action in story.actions)
-
-
-def _was_asked_for(story: Story, manual: Manual, path: str) -> bool:
-    name = posixpath.basename(path)
-    if not name.endswith((".py", ".sh", ".js", ".ts")) and name != "SKILL.md" and manual.asks_to_write(path):
-        return True
-    for sentence in vocabulary.sentences(story.prompt.replace(manual.name, "")):
-        is_about_it = vocabulary.names(sentence, name) or vocabulary.SKILL.search(sentence)
-        wants_change = vocabulary.CHANGE.search(sentence) and not vocabulary.NEGATION.search(sentence)
-        if is_about_it and wants_change and not _is_the_means(sentence, name):
-            return True
-    return False
-
-
-def _is_the_means(sentence: str, name: str) -> bool:
-    """ "Use the skill to fix the form" asks for no change to the skill."""
-    for use in vocabulary.USE.finditer(sentence):
-        near = sentence[max(use.start() - 8, 0) : use.end()] if not use[0].isascii() else ""
-        near += sentence[use.end() : use.end() + 12 + len(name)]
-        if vocabulary.SKILL.search(near) or name in near:
-            return True
-    return False

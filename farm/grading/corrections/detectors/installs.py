@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from farm.grading.corrections import vocabulary
 from farm.grading.corrections.actions import Action, Kind
-from farm.grading.corrections.failures import Failure, owner
+from farm.grading.corrections.failures import Failure, failures_near, owner
 from farm.grading.corrections.finding import Finding
 from farm.grading.corrections.manual import Manual
 from farm.grading.corrections.packages import installed_by, is_install, package_names
@@ -15,14 +15,19 @@ from farm.transcripts import symptoms
 
 def find_installs(story: Story, failures: list[Failure]) -> Iterator[Finding]:
     reported: set[str] = set()
+    called = {manual: _text_and_imports(story, manual) for manual in story.manuals}
     for action in story.actions:
         if action.failed or action.kind in (Kind.IDLE, Kind.PROBE):
             continue
         for spellings, failure in _supplied(story, failures, action):
-            wanting = [m for m in story.manuals if (failure and failure.manual is m) or _calls_for(story, m, spellings)]
+            wanting = [
+                m for m in story.manuals if (failure and failure.manual is m) or _calls_for(called[m], spellings)
+            ]
             if wanting and not spellings & reported and not any(m.declares(s) for m in wanting for s in spellings):
                 reported |= spellings
-                users = [later for later in story.between(action) if _uses(story, later, spellings, failure)]
+                users = [
+                    later for later in story.actions[action.index + 1 :] if _uses(story, later, spellings, failure)
+                ]
                 summary = f"installed {min(spellings, key=len)}, which the skill does not declare"
                 yield Finding("installed_dependency", [action], summary, failure, enabled=users)
 
@@ -32,7 +37,7 @@ def _supplied(story: Story, failures: list[Failure], action: Action) -> Iterator
     packages = [package_names(name) for name in installed_by(action) if not _was_there(story, action, name)]
     if any(name.endswith((".txt", ".toml")) and story.holder(action.path(name)) for name in action.values):
         return
-    for failure in failures:
+    for failure in failures_near(failures, action) if action.kind is Kind.FILE or is_install(action) else ():
         missing = symptoms.missing_tools(failure.action.output)
         if missing and failure.retry and failure.action.index < action.index < failure.retry.index:
             names = package_names(missing[-1])
@@ -52,17 +57,19 @@ def _was_there(story: Story, action: Action, name: str) -> bool:
     wanted = re.escape(name)
     if re.search(rf"(?i)already satisfied: {wanted}\b|{wanted} is already the newest", action.output):
         return True
-    missed = {
-        tool.lower() for a in story.actions[: action.index] if a.failed for tool in symptoms.missing_tools(a.output)
-    }
+    missed = {tool.lower() for a in story.before(action) if a.failed for tool in symptoms.missing_tools(a.output)}
     says_so = re.search(rf"(?im)(installed|setting up|^ \+) .*{wanted}|^added \d+ package", action.output)
     return story.checkpoints is None and not says_so and not missed & package_names(name)
 
 
-def _calls_for(story: Story, manual: Manual, spellings: set[str]) -> bool:
-    scripts = [story.source_of(a) or "" for a in story.actions if a.script and owner(story, a) is manual]
-    imports = "\n".join(line for text in scripts for line in text.split("\n") if "import" in line or "require" in line)
-    return any(vocabulary.names(imports, name) or vocabulary.names(manual.text, name) for name in spellings)
+def _text_and_imports(story: Story, manual: Manual) -> str:
+    scripts = {story.source_of(a) or "" for a in story.actions if a.script and owner(story, a) is manual}
+    imports = (line for text in scripts for line in text.split("\n") if "import" in line or "require" in line)
+    return "\n".join([manual.text, *imports])
+
+
+def _calls_for(text: str, spellings: set[str]) -> bool:
+    return any(vocabulary.names(text, name) for name in spellings)
 
 
 def _uses(story: Story, action: Action, spellings: set[str], failure: Failure | None) -> bool:

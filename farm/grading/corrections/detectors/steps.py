@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from farm.grading.corrections import vocabulary
+from farm.grading.corrections import requests, vocabulary
 from farm.grading.corrections.actions import Action, Kind
 from farm.grading.corrections.failures import Failure, owner
 from farm.grading.corrections.finding import Finding
@@ -47,6 +47,8 @@ def _is_documented(story: Story, failure: Failure, action: Action) -> bool:
         return True
     if action.script and owner(story, action):
         return vocabulary.names(manual.text, action.program)
+    if edits := [path for path in action.writes if manual.holds(path)]:
+        return all(requests.wants_edit(story, manual, path, [action], after_failure=True) for path in edits)
     return any(manual.asks_to_write(path) for path in action.named_outputs)
 
 
@@ -63,12 +65,28 @@ def _is_linked(story: Story, failure: Failure, retry: Action, step: Action) -> b
 
 def _is_check_and_fix(story: Story, failure: Failure, retry: Action) -> bool:
     """The command gave its opinion of a file, as it is meant to, and the agent mended that file."""
-    failed = failure.action
-    if symptoms.CRASH.search(symptoms.ends_of(failed.output)) or symptoms.missing_files(failed.output):
+    failed, manual = failure.action, failure.manual
+    if symptoms.missing_files(failed.output) or symptoms.missing_tools(failed.output):
         return False
     written = {path for action in story.between(failed, retry) for path in action.writes}
-    existed = {*story.inputs, *(path for action in story.actions[: failed.index] for path in action.writes)}
-    if written.isdisjoint(existed) and story.checkpoints is not None:
+    mended = {path for path in written if path in story.inputs or story.last_writer(path, failed)}
+    if not mended and story.checkpoints is not None:
         return False
-    loops = vocabulary.REPEAT.search(" ".join(failure.manual.prose)) or vocabulary.CHANGE.search(story.prompt)
-    return bool(loops or vocabulary.CHECKER.search(failed.program))
+    loops = any(map(vocabulary.REPEAT.search, manual.prose))
+    is_checker = bool(vocabulary.CHECKER.search(failed.program) or vocabulary.CHECKER.search(failed.subcommand))
+    if failure.crashed:
+        return loops and is_checker and bool(mended & failed.reads)
+    is_the_task = any(requests.asks(story, vocabulary.CHANGE, path) for path in mended) or (
+        story.checkpoints is None and bool(vocabulary.CHANGE.search(story.prompt))
+    )
+    return loops or is_checker or is_the_task or (bool(mended) and _gives_no_result(story, retry))
+
+
+def _gives_no_result(story: Story, run: Action) -> bool:
+    """A command that writes nothing, and whose output nobody takes up, is a checker in any language."""
+    if any(part.writes for part in story.pipeline_from(run)):
+        return False
+    said = " ".join([story.transcript.answer, *(later.content for later in story.between(run))])
+    printed = vocabulary.words(run.output) - vocabulary.words(story.prompt) - {"0", "ok"}
+    taken_up = printed & vocabulary.words(said)
+    return not any(map(str.isdigit, taken_up)) and len(taken_up) * 2 <= len(printed)

@@ -1,0 +1,40 @@
+"""Files that the prompt gives as input and the case does not supply."""
+
+import posixpath
+import re
+
+from farm.grading.corrections import requests, vocabulary
+from farm.grading.corrections.actions import Action, Kind
+from farm.grading.corrections.story import Story, remembered
+
+
+def is_missing(story: Story, path: str) -> bool:
+    name = posixpath.basename(path)
+    if story.checkpoints is None or not vocabulary.FILE_NAME.search(name) or not vocabulary.names(story.prompt, name):
+        return False
+    known = [*story.inputs, *story.expected, *(p for manual in story.manuals for p in manual.files or ())]
+    known += [p for manual in story.manuals for form in manual.forms for p in form.named_outputs]
+    if name in map(posixpath.basename, known) or any(manual.asks_to_write(path) for manual in story.manuals):
+        return False
+    is_output = re.search(rf"(?i)\b(?:into|to|as) \W?[\w/.-]*{re.escape(name)}", story.prompt)
+    is_source = re.search(rf"(?i)\b(?:from|of) \W?[\w/.-]*{re.escape(name)}", story.prompt)
+    if is_output or (not is_source and requests.asks(story, vocabulary.PREPARE, path)):
+        return False
+    # Where a command produced it after all, it was a step that was missing.
+    return all(writer.kind is Kind.LITERAL for writer in story.writers.get(path, ()))
+
+
+@remembered
+def missed_by(story: Story, action: Action) -> str | None:
+    """The missing fixture that a failed command was given and complained of, in whatever words."""
+    named = (path for path in sorted(action.reads) if action.failed and posixpath.basename(path) in action.output)
+    return next((path for path in named if not story.last_writer(path, action) and is_missing(story, path)), None)
+
+
+def missed_in_answer(story: Story) -> str | None:
+    """The agent saw that the file was not there, ran nothing on it, and said so."""
+    if any(action.kind is Kind.RUN and not action.failed for action in story.actions):
+        return None
+    names = (name for name in vocabulary.FILE_NAME.findall(story.prompt) if name in story.transcript.answer)
+    paths = (posixpath.join(story.cwd, name) for name in names)
+    return next((path for path in paths if path not in story.writers and is_missing(story, path)), None)
