@@ -16,6 +16,7 @@ CRASH = _lines(
     r"^\S+: line \d+: ",
     r"^\S+\.sh: \d+: ",
 )
+BAD_DATA = _lines(r"^[\w.]*(?:Value|Decode|Parser?|Scanner|Validation)Error")
 MISUSE = _lines(
     r"(?i:unrecognized|unknown|invalid|illegal|unexpected|no such|unsupported) (?i:option|argument|flag|choice|command|"
     r"subcommand|switch|action)",

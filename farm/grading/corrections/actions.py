@@ -107,11 +107,11 @@ class Action:
         parts = (arg.partition("=")[2] if re.match(r"--?[^\W\d]", arg) else arg for arg in self.args)
         return [part for part in parts if part]
 
-    @property
+    @cached_property
     def subcommand(self) -> str:
         return self.args[0] if self.args and re.fullmatch(r"[a-z][a-z:_-]*", self.args[0]) else ""
 
-    @property
+    @cached_property
     def asks_for_help(self) -> bool:
         return bool(self.flags & {"-h", "--help", "--version"}) or self.args == ["help"]
 

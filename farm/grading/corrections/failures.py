@@ -170,7 +170,7 @@ def _rejects_own_work(story: Story, action: Action, retry: Action | None) -> boo
     if retry:
         return any(story.last_writer(path, retry) is not writers[path] or path not in retry.reads for path in own)
     output = symptoms.ends_of(action.output)
-    is_about_data = re.search(r"(?m)^[\w.]*(Value|Decode|Parser?|Scanner)Error", output)
+    is_about_data = symptoms.BAD_DATA.search(output)
     return bool(own) and bool(is_about_data or not (symptoms.CRASH.search(output) or symptoms.MISUSE.search(output)))
 
 
@@ -234,10 +234,13 @@ def _strays_from(manual: Manual, action: Action) -> bool:
 
 
 def _retry(story: Story, manual: Manual, failed: Action) -> Action | None:
-    for action in story.between(failed):
-        if not action.failed and not action.asks_for_help and _is_same_job(story, manual, failed, action):
-            return action
-    return None
+    worked = (action for action in story.between(failed) if not action.failed and not action.asks_for_help)
+    alike = (action for action in worked if _is_same_job(story, manual, failed, action))
+    first = next(alike, None)
+    if first and first.script and first.args != failed.args and not first.reads & failed.reads:
+        # It may only have prepared the ground, as `tool init` does.
+        return next((action for action in alike if action.args == failed.args), first)
+    return first
 
 
 def _is_same_job(story: Story, manual: Manual, failed: Action, later: Action) -> bool:

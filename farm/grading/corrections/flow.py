@@ -33,12 +33,12 @@ class Flow:
         self._in_skills: set[str] = set()
         self._in_workspace: Counter[str] = Counter()  # How many files outside the skills bear each mark.
         self._known = _tokens(story.prompt).union(*(_tokens(manual.guide) for manual in story.manuals))
-        seeded: dict[Action, Marks] = defaultdict(frozenset)
+        seeded: dict[Action, set[str]] = defaultdict(set)
         for mark, actions in seeds.items():
             for action in actions:
-                seeded[action] |= {mark}
+                seeded[action].add(mark)
         for action in story.actions if seeded else ():
-            self._advance(action, seeded[action])
+            self._advance(action, frozenset(seeded.pop(action, ())))
 
     @property
     def shown(self) -> Marks:

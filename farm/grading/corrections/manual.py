@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from farm.grading.corrections import vocabulary
 from farm.grading.corrections.actions import Action, Kind, describe, resolve_module
@@ -142,6 +142,7 @@ class Manual:
         return "\n".join(parts + [part for part in sections if vocabulary.DEPENDENCY.search(part.partition("\n")[0])])
 
 
+@lru_cache(maxsize=1024)
 def names_file(source: str, path: str) -> bool:
     """Whether a program's text refers to a file, by its name or as a module."""
     name = posixpath.basename(path)

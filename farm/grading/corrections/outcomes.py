@@ -71,7 +71,7 @@ def _from_output(pairs: Pairs, step: Step, errors: list[str]) -> list[Action]:
             if command.joined_by == "&&"
             else command.joined_by == "||" and succeeded and not action.failed
         )
-        if not skipped and (command.joined_by != "|" or action.fed_by[0] in ran):
+        if not skipped and (command.joined_by != "|" or not action.fed_by or action.fed_by[0] in ran):
             ran.append(action)
             # A probe says no without a word, so the branch after it may have run.
             succeeded = not action.failed and not (action.kind is Kind.PROBE and _next_is_branch(pairs, action))

@@ -45,7 +45,11 @@ def asks(story: Story, verbs: re.Pattern[str], path: str) -> bool:
 def wants_edit(story: Story, manual: Manual, path: str, acts: list[Action], *, after_failure: bool) -> bool:
     """Whether the task or the guide called for this change to the skill."""
     name = posixpath.basename(path)
-    objects = list(objects_of(vocabulary.CHANGE, story.prompt.replace(f"{manual.name} ", "")))
+    # A name of one word, such as "pdf", is more likely to mean the user's file.
+    by_name = rf"(?<![\w/-]){re.escape(manual.name)}(?: skill|(?![\w/-]|\.\w))"
+    objects = objects_of(
+        vocabulary.CHANGE, re.sub(by_name, "skill", story.prompt) if "-" in manual.name else story.prompt
+    )
     if story.edits_are_the_task or any(posixpath.basename(o) == name or vocabulary.SKILL.fullmatch(o) for o in objects):
         return True
     shipped = (manual.files or {}).get(path)

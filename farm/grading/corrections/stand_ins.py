@@ -70,7 +70,7 @@ def is_owed(story: Story, step: Action, path: str) -> bool:
         return True
     if path in story.inputs or path in lacked:
         return False
-    return path in step.reads or posixpath.basename(path) in documented or names_file(source, path)
+    return path in step.reads or path.rpartition("/")[2] in documented or names_file(source, path)
 
 
 @remembered

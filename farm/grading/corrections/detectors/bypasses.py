@@ -55,6 +55,28 @@ def _redone(story: Story, failures: list[Failure]) -> Iterator[Finding]:
             first = stand_ins.origin(acts[0])
             shown = first.text if first.code in first.text else f"{first.text} <<… {first.code}"
             yield Finding("bypassed_skill", acts, f"did the work with `{one_line(shown, 120)}`", failure, failure.cause)
+        elif viewer := _answered_from(story, failure):
+            yield Finding("bypassed_skill", [viewer], "read the input and worked out the answer itself", failure)
+
+
+def _answered_from(story: Story, failure: Failure) -> Action | None:
+    """The look at the input that took the place of a script which should have printed the answer."""
+    failed, answer = failure.action, story.transcript.answer
+    if failure.cause != "skill" or not failure.broke or not answer or not stand_ins.only_prints(story, failed):
+        return None
+    later = story.between(failed)
+    if any(
+        action.writes or (action.kind is Kind.RUN and not action.failed and not action.asks_for_help)
+        for action in later
+    ):
+        return None
+    if stand_ins.admits_failure(answer) and not stand_ins.unseen_numbers(
+        story, answer, len(story.transcript.steps) + 1
+    ):
+        return None
+    needed = stand_ins.inputs_of(story, failed)
+    viewers = (a for a in (*later, *story.before(failed)) if a.kind is Kind.FILTER and not a.failed)
+    return next((viewer for viewer in viewers if needed & stand_ins.inputs_of(story, viewer)), None)
 
 
 def _is_named_fallback(failure: Failure, action: Action) -> bool:

@@ -81,6 +81,9 @@ def _has_other_arguments(story: Story, manual: Manual, form: Action, failed: Act
         return True
     if before != after and sorted(before) == sorted(after):
         return _fits(story, documented, before)
+    through_stdin = {posixpath.basename(path) for part in (retry, *retry.fed_by) for path in part.reads} - set(after)
+    if through_stdin.intersection(before) and all(len(other.values) > len(after) for other in manual.forms_of(failed)):
+        return True
     longest = max(len(other.values) for other in manual.forms_of(failed))
     return not added and len(before) >= len(documented) and len(after) > max(longest, len(before))
 

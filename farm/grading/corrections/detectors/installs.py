@@ -15,6 +15,9 @@ from farm.transcripts import symptoms
 
 def find_installs(story: Story, failures: list[Failure]) -> Iterator[Finding]:
     reported: set[str] = set()
+    by_text: dict[tuple[Kind, str, str | None], list[Action]] = {}
+    for action in story.actions:
+        by_text.setdefault((action.kind, action.program, story.source_of(action)), []).append(action)
     called = {manual: _text_and_imports(story, manual) for manual in story.manuals}
     for action in story.actions:
         if action.failed or action.kind in (Kind.IDLE, Kind.PROBE):
@@ -25,9 +28,8 @@ def find_installs(story: Story, failures: list[Failure]) -> Iterator[Finding]:
             ]
             if wanting and not spellings & reported and not any(m.declares(s) for m in wanting for s in spellings):
                 reported |= spellings
-                users = [
-                    later for later in story.actions[action.index + 1 :] if _uses(story, later, spellings, failure)
-                ]
+                later = (a for group in by_text.values() if _uses(story, group[0], spellings, failure) for a in group)
+                users = [user for user in later if user.index > action.index]
                 summary = f"installed {min(spellings, key=len)}, which the skill does not declare"
                 yield Finding("installed_dependency", [action], summary, failure, enabled=users)
 
@@ -38,8 +40,8 @@ def _supplied(story: Story, failures: list[Failure], action: Action) -> Iterator
     if any(name.endswith((".txt", ".toml")) and story.holder(action.path(name)) for name in action.values):
         return
     for failure in failures_near(failures, action) if action.kind is Kind.FILE or is_install(action) else ():
-        missing = symptoms.missing_tools(failure.action.output)
-        if missing and failure.retry and failure.action.index < action.index < failure.retry.index:
+        is_between = failure.retry and action.index < failure.retry.index
+        if is_between and (missing := symptoms.missing_tools(failure.action.output)):
             names = package_names(missing[-1])
             by_hand = action.kind is Kind.FILE and vocabulary.names(action.text, missing[-1])
             alike = [package for package in packages if package & names] or (packages if len(packages) == 1 else [])
@@ -57,9 +59,11 @@ def _was_there(story: Story, action: Action, name: str) -> bool:
     wanted = re.escape(name)
     if re.search(rf"(?i)already satisfied: {wanted}\b|{wanted} is already the newest", action.output):
         return True
+    if story.checkpoints is not None:
+        return False
     missed = {tool.lower() for a in story.before(action) if a.failed for tool in symptoms.missing_tools(a.output)}
     says_so = re.search(rf"(?im)(installed|setting up|^ \+) .*{wanted}|^added \d+ package", action.output)
-    return story.checkpoints is None and not says_so and not missed & package_names(name)
+    return not says_so and not missed & package_names(name)
 
 
 def _text_and_imports(story: Story, manual: Manual) -> str:

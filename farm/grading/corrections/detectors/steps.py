@@ -21,7 +21,7 @@ def find_added_steps(story: Story, failures: list[Failure], found: list[Finding]
         if retry is None or failure.cause not in ("skill", "environment") or _is_check_and_fix(story, failure, retry):
             continue
         between = story.between(failure.action, retry)
-        changing = [a for a in between if _changes_something(story, a) and a.program != retry.program]
+        changing = [a for a in between if _changes_something(story, a) and not _is_another_try(a, retry)]
         steps = [a for a in changing if a not in taken and not is_install(a) and not _is_documented(story, failure, a)]
         explained = len(steps) < len(changing) or not taken.isdisjoint([*between, retry])
         linked = [step for step in steps if _is_linked(story, failure, retry, step)]
@@ -31,6 +31,11 @@ def find_added_steps(story: Story, failures: list[Failure], found: list[Finding]
             taken.update(acts)
             later = [a for a in story.between(acts[0]) if a.program == retry.program]
             yield Finding("added_step", acts, f"first ran `{one_line(acts[0].text)}`", failure, enabled=later)
+
+
+def _is_another_try(action: Action, retry: Action) -> bool:
+    prepares = action.script and action.args and action.args != retry.args and not action.reads & retry.reads
+    return action.program == retry.program and not (prepares and (action.subcommand or action.flags))
 
 
 def _changes_something(story: Story, action: Action) -> bool:
@@ -43,6 +48,8 @@ def _changes_something(story: Story, action: Action) -> bool:
 
 def _is_documented(story: Story, failure: Failure, action: Action) -> bool:
     manual = failure.manual
+    if action.script and action.program == failure.action.program:
+        return all(vocabulary.names(manual.text, word) for word in (action.subcommand, *action.flags) if word)
     if any(manual.forms_of(part) for part in (action, *action.fed_by)):
         return True
     if action.script and owner(story, action):
@@ -75,7 +82,9 @@ def _is_check_and_fix(story: Story, failure: Failure, retry: Action) -> bool:
     loops = any(map(vocabulary.REPEAT.search, manual.prose))
     is_checker = bool(vocabulary.CHECKER.search(failed.program) or vocabulary.CHECKER.search(failed.subcommand))
     if failure.crashed:
-        return loops and is_checker and bool(mended & failed.reads)
+        told_to_mend = any(vocabulary.REPEAT.search(s) and vocabulary.CHANGE.search(s) for s in manual.prose)
+        is_expected = (loops and is_checker) or (told_to_mend and symptoms.BAD_DATA.search(failure.headline))
+        return bool(is_expected and mended & failed.reads)
     is_the_task = any(requests.asks(story, vocabulary.CHANGE, path) for path in mended) or (
         story.checkpoints is None and bool(vocabulary.CHANGE.search(story.prompt))
     )
