@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from farm.grading.corrections import vocabulary
 from farm.grading.corrections.actions import Action, Kind, describe, resolve_module
@@ -110,12 +110,20 @@ class Manual:
 
     def asks_to_write(self, path: str) -> bool:
         name = posixpath.basename(path)
-        return any(self.says(name, words) for words in (vocabulary.PREPARE, vocabulary.CHANGE, vocabulary.BLANK))
+        told = (vocabulary.PREPARE, vocabulary.CHANGE, vocabulary.BLANK)
+        return vocabulary.names(self.text, name) and any(self.says(name, words) for words in told)
+
+    def calls_optional(self, program: str) -> bool:
+        return any(vocabulary.names(s, program) and vocabulary.OPTIONAL.search(s) for s in self.prose)
+
+    def documents(self, action: Action) -> bool:
+        """A script may be shipped and never mentioned."""
+        return not action.script or bool(self.forms_of(action)) or vocabulary.names(self.text, action.program)
 
     @cached_property
     def allows_own_way(self) -> bool:
         offers = (s for s in self.prose if vocabulary.BY_HAND.search(s) and vocabulary.CONDITION.search(s))
-        return any(not vocabulary.NEGATION.search(sentence) for sentence in offers)
+        return any(vocabulary.TROUBLE.search(s) and not vocabulary.NEGATION.search(s) for s in offers)
 
     def declares(self, package: str) -> bool:
         """Whether the skill lists this dependency, or tells the agent to install it."""
@@ -134,6 +142,7 @@ class Manual:
         return "\n".join(parts + [part for part in sections if vocabulary.DEPENDENCY.search(part.partition("\n")[0])])
 
 
+@lru_cache(maxsize=1024)
 def names_file(source: str, path: str) -> bool:
     """Whether a program's text refers to a file, by its name or as a module."""
     name = posixpath.basename(path)
