@@ -29,6 +29,7 @@ def serve(
     sandbox: Annotated[str | None, typer.Option(help="docker, bwrap or host.")] = None,
     image: Annotated[str | None, typer.Option(help="The sandbox's Docker image.")] = None,
     runtime: Annotated[list[str] | None, typer.Option(help="Serve only this runtime. Repeatable.")] = None,
+    _as_json: Annotated[bool, typer.Option("--json", help="Report a failure to start as JSON, like the logs.")] = False,
 ) -> None:
     """Run one pool of a farm. Models, credentials and the sandbox come from this worker's own settings."""
     from celery.signals import worker_ready

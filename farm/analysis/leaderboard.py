@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from math import sqrt
+from math import inf, sqrt
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -100,8 +100,8 @@ def leaderboard(samples: Iterable[Sample], half_life_days: float) -> Leaderboard
     )
 
 
-def _estimate(samples: list[Sample], half_life_days: float) -> tuple[float, float | None]:
-    """The weighted mean, and half its 95% interval."""
+def _estimate(samples: list[Sample], half_life_days: float, scale: float) -> tuple[float, float | None]:
+    """The weighted mean, and half its 95% interval. Scores lie up to `scale` apart."""
     newest = max(sample.time for sample in samples)  # Any reference time cancels; this one cannot underflow.
     units: dict[object, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for sample in samples:
@@ -114,6 +114,8 @@ def _estimate(samples: list[Sample], half_life_days: float) -> tuple[float, floa
     if effective < 1.5:
         return mean, None
     variance = sum((weighted - weight * mean) ** 2 for weight, weighted in units.values()) / total**2
+    if variance < 1e-18:  # Equal scores do not show that the next is equal too: this share of others may differ.
+        return mean, scale * (1 - 0.025 ** (1 / effective))
     return mean, t_quantile(effective - 1) * sqrt(variance * effective / (effective - 1))
 
 
@@ -121,14 +123,21 @@ def _rank(samples: list[Sample], half_life_days: float) -> tuple[Standing, ...]:
     by_arm = defaultdict(list)
     for sample in samples:
         by_arm[sample.arm].append(sample)
-    estimates = {arm: _estimate(own, half_life_days) for arm, own in by_arm.items()}
+    scores = {sample.score for sample in samples}
+    floor, ceiling = (0.0, 100.0) if scores <= {0, 100} else (-inf, inf)  # Passes and failures.
+    scale = ceiling if ceiling < inf else max(scores) - min(scores)
+    estimates = {arm: _estimate(own, half_life_days, scale) for arm, own in by_arm.items()}
     overall, arms = fmean(mean for mean, _ in estimates.values()), len(estimates)
     squares = sum((margin or 0) ** 2 for _, margin in estimates.values())
     standings = []
     for arm, (mean, margin) in estimates.items():
         effect = mean - overall
         spread = None if margin is None else sqrt(max(margin**2 * (1 - 2 / arms) + squares / arms**2, 0))
-        bounds = {"low": None, "high": None} if margin is None else {"low": mean - margin, "high": mean + margin}
+        bounds = (
+            {"low": None, "high": None}
+            if margin is None
+            else {"low": max(mean - margin, floor), "high": min(mean + margin, ceiling)}
+        )
         effect_bounds = {
             "effect_low": None if spread is None else effect - spread,
             "effect_high": None if spread is None else effect + spread,

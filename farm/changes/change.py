@@ -10,6 +10,7 @@ from farm.changes.base import changed_paths, checked_out, merge_base, resolve, t
 from farm.changes.selection import Selected, counterpart, select
 from farm.changes.weakening import weakenings
 from farm.errors import InputError
+from farm.git import git
 from farm.skills.catalog import Catalog, find_skills
 from farm.skills.shipping import shared_places
 from farm.skills.skill import Skill, relative
@@ -28,6 +29,7 @@ class Change:
 def examine(catalog: Catalog, target: str) -> Change:
     if not (catalog.root / ".git").exists():
         raise InputError(f"--changed: {catalog.root} is not in a git repository")
+    git(catalog.root, "rev-parse", "--git-dir")  # If git refuses the repository, its own words say why.
     base = merge_base(catalog.root, resolve(catalog.root, target))
     paths = changed_paths(catalog.root, base)
     notes, doubts = [], []
@@ -44,7 +46,7 @@ def examine(catalog: Catalog, target: str) -> Change:
             elif old.cases and not new.cases:
                 selected.setdefault(new, Selected("its contract was deleted"))
                 doubts.append(f"{new.path}: its contract was deleted, so nothing shows that it still works.")
-            elif new in selected:
+            elif new in selected and not any(case.broken and not case.prompt for case in new.cases):
                 notes += weakenings(old, new)
     return Change(base, paths, selected, notes, doubts)
 

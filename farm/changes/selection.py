@@ -72,6 +72,13 @@ def _touched(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selecte
             selected.setdefault(skill, Selected(f"{relative(real, catalog.root)} changed"))
         if not owners or "evals" in path.parts:
             unowned |= dict.fromkeys((path, *path.parents[: len(path.parts) - len(catalog.root.parts) - 1]), real)
+    # By its place and not by its plugin, which is unknown once the manifest is broken or gone.
+    manifests = {
+        p.parent.parent: real for p, real in changed.items() if p.parts[-2:] == (".claude-plugin", "plugin.json")
+    }
+    for folder, skill in catalog.skills.items() if manifests else ():
+        if top := next((above for above in folder.parents if above in manifests), None):
+            selected.setdefault(skill, Selected(f"{relative(manifests[top], catalog.root)} changed, which it uses"))
     deleted = [place for place in unowned if not os.path.lexists(place)]
     for skill in catalog.skills.values() if unowned else ():
         if skill not in selected and (

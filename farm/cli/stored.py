@@ -8,7 +8,7 @@ import typer
 
 from farm import api
 from farm.cli import common
-from farm.cli.common import AsJson, Config, RunName, option
+from farm.cli.common import AsJson, Broker, Config, RunName, option
 from farm.errors import InputError
 
 _BY_SUFFIX = {".htm": "html", ".txt": "markdown", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
@@ -104,12 +104,12 @@ def report(
     common.deliver(text, output, as_json)
 
 
-def cancel(run: RunName = "last", config: Config = None, as_json: AsJson = False) -> None:
+def cancel(run: RunName = "last", broker: Broker = None, config: Config = None, as_json: AsJson = False) -> None:
     """Stop a run and its sandboxes. It can be resumed."""
     from farm.runs.cancelling import cancel_run
 
     with api.Store() as store:
-        entry = cancel_run(store, run, common.settings_from(config))
+        entry = cancel_run(store, run, common.settings_from(config, broker=broker))
     common.print_json(entry.model_dump(exclude={"plan"})) if as_json else typer.echo(
         f"Run {entry.run} is {entry.state}."
     )

@@ -17,6 +17,8 @@ from farm.transcripts import symptoms
 from farm.transcripts.tools import shell_command
 
 _KILLED = (137, 153)
+_OWN_CRASH = re.compile(r'^\S*skills/\S+: (?:line )?\d+: |^Traceback .*\n  File "[^"]*skills/', re.MULTILINE)
+_SKILL_PATH = re.compile(r"skills/|CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT)")
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,9 @@ def _wrong_result(analysis: Analysis, paths: set[str]) -> Cause | None:
 
 def cause_with_script(bundle: Bundle, failed: list[AssertionResult]) -> Cause:
     """With no agent, what goes wrong is the skill's fault unless the output shows otherwise."""
+    used_skill = False
     for number, step in bundle.transcript.numbered():
+        used_skill = used_skill or bool(_SKILL_PATH.search(shell_command(step) or ""))
         if step.failed:
             output, needs = symptoms.ends_of(step.text), bundle.order.needs
             declared = set(symptoms.missing_tools(output)).intersection(
@@ -115,11 +119,27 @@ def cause_with_script(bundle: Bundle, failed: list[AssertionResult]) -> Cause:
             ):
                 return _outside(bundle, number, step.text, step.exit_code)
             reason = f"Step {number} exited {step.exit_code}: {one_line(symptoms.headline(output))}"
+            if not used_skill and any(name in (shell_command(step) or "") for name in _absent_names(output)):
+                remedy = "Commands start in the workspace: reach the skill by {skill_dir}, and list inputs in `files`."
+                return Cause("eval", reason, remedy)
             script = re.search(r"skills/\S+/([\w.-]+)", shell_command(step) or "")
             return Cause("skill", reason, proven=True, culprit=script[1] if script else None)
     return _refusal(bundle) or Cause(
         "skill", _expected(failed), proven=any(result.type != "judge" for result in failed)
     )
+
+
+def crash_behind_success(bundle: Bundle) -> str | None:
+    """A pipe, or a shell script without `set -e`, exits 0 whatever went wrong before its end."""
+    for number, step in bundle.transcript.numbered():
+        command, output = shell_command(step), symptoms.ends_of(step.text)
+        if command and _OWN_CRASH.search(output) and not re.search(r"\|\||(?:^|\s)! ", command):
+            return f"step {number} exited 0 after: {one_line(symptoms.headline(output))}"
+    return None
+
+
+def _absent_names(output: str) -> list[str]:
+    return [path.removeprefix(f"{WORKSPACE}/") for path in symptoms.missing_files(output)]
 
 
 def _refusal(bundle: Bundle) -> Cause | None:

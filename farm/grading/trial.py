@@ -195,6 +195,8 @@ class _Grading:
         if bundle.order.runtime != "script" or any(isinstance(a, kinds.CommandSucceeded) for a in assertions):
             return []
         failed = next(((n, step) for n, step in bundle.transcript.numbered() if step.failed), None)
+        if failed is None and not assertions and (crash := blame.crash_behind_success(bundle)):
+            return [_implied("run", "no command of the skill crashes", False, crash)]
         if failed is None:
             return [] if assertions else [_implied("run", "every command exits 0", True, "each did")]
         evidence = f"step {failed[0]} exited {failed[1].exit_code}: {one_line(failed[1].text[-200:])}"

@@ -18,7 +18,7 @@ def key_variable(model: ModelSettings) -> str | None:
 def resolve_model(settings: Settings, name: str, *, needs_key: bool = True) -> ModelSettings:
     model = settings.find_model(name)
     if model is None:
-        raise ModelError(f'This worker has no model named "{name}".', f"Add [models.{name}] to its farm.toml.")
+        raise ModelError(f'No model is named "{name}" where this job ran.', f"Add [models.{name}] to farm.toml there.")
     variable = key_variable(model) if needs_key else None
     key = os.environ.get(variable, "").strip() if variable else None
     if key == "":

@@ -16,12 +16,12 @@ class Meter:
 
     def check(self, price: Price | None) -> None:
         """Called before each request, so calls that are under way can overshoot by their own cost."""
-        unit = "usd" if price else "tokens"
+        unit = "usd" if price or self._worker.budget.run_usd == 0 else "tokens"  # $0 is spent at any price.
         for scope, counter in self._counters(unit).items():
             setting = f"{scope}_{unit}"
             limit = getattr(self._worker.budget, setting)
             if self._worker.shared.add(counter, 0) >= limit:
-                amount = f"${limit:g}" if price else f"{limit:,} tokens"
+                amount = f"${limit:g}" if unit == "usd" else f"{limit:,} tokens"
                 option = " or pass --budget" if setting == "run_usd" else ""
                 raise BudgetError(f"The {scope}'s budget of {amount} is spent.", f"Raise budget.{setting}{option}.")
 

@@ -10,11 +10,13 @@ from farm.runs.run import stored_plan
 from farm.store.runs import Store
 from farm.text import one_line
 
+State = Literal["applied", "already applied", "does not apply"]
+
 
 class Fix(Record):
     suggestion: str
     title: str
-    state: Literal["applied", "already applied", "does not apply"]
+    state: State
 
 
 def apply_verified(store: Store, name: str) -> list[Fix]:
@@ -41,15 +43,10 @@ def apply_verified(store: Store, name: str) -> list[Fix]:
             return False
         return True
 
-    return [
-        Fix(
-            suggestion=s.id,
-            title=one_line(f"{s.skill}: {s.title}"),
-            state="already applied"
-            if applies(s.patch or "", "--reverse", "--check")
-            else "applied"
-            if applies(s.patch or "")
-            else "does not apply",
-        )
-        for s in verified
-    ]
+    def apply(patch: str) -> State:
+        # A change of mode alone applies in both directions, and does no harm twice.
+        if "\n@@ " in patch and applies(patch, "--reverse", "--check"):
+            return "already applied"
+        return "applied" if applies(patch) else "does not apply"
+
+    return [Fix(suggestion=s.id, title=one_line(f"{s.skill}: {s.title}"), state=apply(s.patch or "")) for s in verified]

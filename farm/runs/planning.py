@@ -10,6 +10,7 @@ from farm.changes.base import tested_commit
 from farm.errors import InputError
 from farm.records.contract import Case
 from farm.records.stores import Blobs
+from farm.runs import remarks
 from farm.runs.orders import Orders, Variant
 from farm.runs.plan import Plan, PlannedCase, PlannedSkill, RunOptions
 from farm.settings import Settings
@@ -57,24 +58,10 @@ def make_plan(
         change = examine(catalog, options.changed)
     chosen = _choose_cases(catalog, change, options)
     planned = _plan_cases(Orders(catalog, settings, options, blobs), chosen, change, with_base, agent_optional)
-    notes = [str(p) for p in catalog.problems] + [
-        str(p) for skill in chosen for part in skill.parts for p in part.problems
-    ]
-    notes += [str(problem) for skill in chosen for problem in skill.guide.problems if problem.severity == "error"]
-    if not catalog.chosen and not (change and change.notes):
-        doubts = [f"No SKILL.md was found under {', '.join(map(repr, options.paths))}."]
-    else:
-        doubts = [] if chosen or (change and not options.cases) else ["No case matches --case."]
-    if change and not chosen and not doubts:
-        notes.append("The change touches no skill, so nothing was run.")
-    agents = {settings.find_model(variant.model or "") for variant in variants_of(options, settings)}
+    doubts = remarks.doubts(catalog, chosen, change, options)
     judges = settings.judges or (options.models[:1] if settings.judge.chain is None else ())
-    uses_judge = any(a.type == "judge" for cases in chosen.values() for case in cases for a in case.assertions)
-    notes += [
-        f"The judge {name} is also the agent's model."
-        for name in judges
-        if uses_judge and settings.find_model(name) in agents
-    ]
+    agents = [variant.model for variant in variants_of(options, settings) if variant.model]
+    notes = [*remarks.on_skills(catalog, chosen, change), *remarks.on_models(chosen, agents, judges, settings)]
     return Plan(
         root=str(catalog.root),
         options=options,
@@ -84,8 +71,8 @@ def make_plan(
         commit=tested_commit(catalog.root) if (catalog.root / ".git").exists() else None,
         base=change.base if change else None,
         skills=tuple(planned),
-        notes=(*notes, *(change.notes if change else ())),
-        doubts=(*doubts, *(change.doubts if change else ())),
+        notes=tuple(note for note in notes if note not in doubts),
+        doubts=tuple(doubts),
     )
 
 

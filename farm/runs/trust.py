@@ -1,5 +1,6 @@
 """Whose settings count. A merge request must not be able to grant itself anything."""
 
+import os
 from pathlib import Path
 
 from farm.changes.base import AUTO, in_ci, is_merge_request, resolve
@@ -14,7 +15,9 @@ def settings_for(options: RunOptions, config: Path | None) -> Settings:
     root = repository_root(here) if config is None and (is_merge_request() or (in_ci() and options.changed)) else None
     if root is None:
         return load_settings(config)
-    base = resolve(root, options.changed or AUTO)
+    # GitLab's own base is where the branch began, which its author can choose.
+    target = os.environ.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+    base = resolve(root, f"origin/{target}" if target else options.changed or AUTO)
     for folder in (folder for folder in (here, *here.parents) if folder.is_relative_to(root)):
         name = f"{base}:{(folder / 'farm.toml').relative_to(root).as_posix()}"
         if (text := git_or_none(root, "cat-file", "blob", name)) is not None:

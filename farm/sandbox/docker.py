@@ -37,7 +37,10 @@ def engine() -> Iterator[docker.APIClient]:
         ) from None
     except (DockerException, OSError) as error:
         remedy = "Start Docker, or use --sandbox bwrap."
-        raise NoVerdictError(f"No Docker engine answers: {one_line(str(error))}.", remedy) from None
+        cause: BaseException = error
+        while inner := cause.__cause__ or cause.__context__:  # The client wraps the system's short reason thrice.
+            cause = inner
+        raise NoVerdictError(f"No Docker engine answers: {one_line(str(cause))}.", remedy) from None
 
 
 class _ContainerLink:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.git import git_or_none, names, repository_root
+from farm.git import git, names, repository_root
 from farm.skills.contracts.load import load_contract_file
 from farm.skills.plugins import Plugin, holders, read_plugins
 from farm.skills.problems import Problem, warning
@@ -29,10 +29,19 @@ class Catalog:
     @cached_property
     def ignored(self) -> set[Path]:
         """What git ignores is not shipped, and is where a checkout keeps its secrets."""
-        if not (self.root / ".git").exists():
+        store = self.root / ".git"
+        if not (store.is_file() or (store / "HEAD").exists()):
             return set()
-        listed = git_or_none(self.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        return {self.root / name for name in names(listed or "")}
+        # Named outright, git also reads a checkout that belongs to another user, as in many CI containers.
+        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        try:
+            return {
+                self.root / name for name in names(git(self.root, "ls-files", *options, env={"GIT_DIR": str(store)}))
+            }
+        except InputError as refusal:
+            raise InputError(
+                f"{self.root}: cannot tell which files git ignores, and so must not ship: {refusal}"
+            ) from None
 
     @cached_property
     def contract_places(self) -> set[Path]:
@@ -141,6 +150,10 @@ def find_skills(paths: list[Path], root: Path | None = None) -> Catalog:
     for path in found.contract_files:
         if not _attach(catalog, path) and any(path.is_relative_to(start) for start in starts):
             catalog.problems += _orphan_problems(path, relative(path, root))
+    for path in found.misnamed:
+        if (skill := skills.get(path.parent)) and not skill.contract_paths and skill in catalog.chosen:
+            remedy = "if it holds the skill's cases, rename it to eval.config or evals/evals.json"
+            catalog.problems.append(warning(f"{relative(path, root)}: not read; {remedy}"))
     return catalog
 
 

@@ -43,10 +43,10 @@ def read_plugins(manifests: list[Path], root: Path) -> tuple[list[Plugin], list[
         try:
             manifest = parse_json(read_text(path, source), source)
         except InputError as refusal:
-            problems.append(error(refusal))
+            problems.append(error(refusal, path.parent.parent))
             continue
         if not isinstance(manifest, dict):
-            problems.append(error(f"{source}: should be a JSON object"))
+            problems.append(error(f"{source}: should be a JSON object", path.parent.parent))
         elif path.name.lower() == "plugin.json":
             plugins.append(_plugin(manifest, path.parent.parent, listed=[]))
         else:

@@ -1,6 +1,7 @@
 """What `farm check` has to say about a skill."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 
@@ -8,14 +9,15 @@ from typing import Literal
 class Problem:
     severity: Literal["error", "warning"]
     message: str
+    endangers: Path | None = None  # Skills below this folder may not load, or not be found, whatever their cases say.
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message}"
 
 
-def error(message: object) -> Problem:
-    return Problem("error", str(message))
+def error(message: object, endangers: Path | None = None) -> Problem:
+    return Problem("error", str(message), endangers)
 
 
-def warning(message: object) -> Problem:
-    return Problem("warning", str(message))
+def warning(message: object, endangers: Path | None = None) -> Problem:
+    return Problem("warning", str(message), endangers)

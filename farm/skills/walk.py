@@ -1,6 +1,7 @@
 """One pass over a repository, noting every file that bears on skills."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,12 +12,14 @@ _NOT_SEARCHED = NEVER_SHIPPED | {"node_modules", ".venv", "venv", ".tox", "site-
 EVALS_FILES = frozenset({"evals.json", "evals.jsonl", "evals.yaml", "evals.yml"})
 FOREIGN_FILES = frozenset({"eval.yaml", "eval.yml", "trigger_tests.yaml", "promptfooconfig.yaml", "case.yaml"})
 CONTRACT_FILES = EVALS_FILES | FOREIGN_FILES | {"eval.config"}
+_LIKE_A_CONTRACT = re.compile(r"\.?evals?[._-]?config(\.(json|ya?ml|toml|txt))?|eval\.json|evals\.json\.txt")
 
 
 @dataclass
 class Findings:
     guides: dict[Path, Path] = field(default_factory=dict)  # SKILL.md by its folder
     contract_files: list[Path] = field(default_factory=list)
+    misnamed: list[Path] = field(default_factory=list)
     manifests: list[Path] = field(default_factory=list)
     links: dict[Path, Path] = field(default_factory=dict)  # The real folder by the link that leads to it
     problems: list[Problem] = field(default_factory=list)
@@ -35,7 +38,7 @@ def walk(starts: list[Path]) -> Findings:
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name, reverse=True)
         except OSError as refusal:
-            found.problems.append(warning(f"{folder}: not searched: {refusal.strerror}"))
+            found.problems.append(warning(f"{folder}: not searched: {refusal.strerror}", folder))
             continue
         for entry in entries:
             if not os.path.isdir(entry) if entry.is_symlink() else not entry.is_dir():
@@ -60,6 +63,8 @@ def _note_file(found: Findings, folder: Path, name: str) -> None:
         found.contract_files += [folder / name] if folder.parent.name == "evals" else []
     elif (lowered in CONTRACT_FILES and folder.name != "workflows") or (in_evals and lowered.endswith(".json")):
         found.contract_files.append(folder / name)
+    elif _LIKE_A_CONTRACT.fullmatch(lowered):
+        found.misnamed.append(folder / name)
 
 
 def _drop_fixtures(found: Findings) -> None:

@@ -4,7 +4,7 @@ import fcntl
 import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, Self
@@ -83,10 +83,13 @@ class Store:
     def running(self, run: str, kind: RunKind, label: str, plan: str | None = None) -> Iterator[None]:
         """Begin or resume a run. One dispatcher at a time holds it; the kernel lets go if that one dies."""
         with self._lock_file(run).open("w") as lock:
-            try:
-                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Unlike flock, a forked pool does not inherit it.
-            except OSError:
-                raise InputError(f"run {run} is still going; `farm cancel {run}` stops it") from None
+            for _ in range(10):  # Whoever lists the runs holds the lock for a moment.
+                with suppress(OSError):
+                    fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Unlike flock, a forked pool does not inherit it.
+                    break
+                time.sleep(0.02)
+            else:
+                raise InputError(f"run {run} is still going; `farm cancel {run}` stops it")
             self.database.execute(
                 "INSERT INTO runs (id, kind, label, started, state, plan) VALUES (?, ?, ?, ?, 'running', ?) "
                 "ON CONFLICT DO UPDATE SET state = 'running', gate = NULL, plan = excluded.plan, "
@@ -164,7 +167,7 @@ class Store:
         """By id, by the start or the end of one, or `last`."""
         match = "? IN (substr(id, 1, length(?)), substr(id, -length(?)))"
         found = (
-            self.entries(1)
+            self.entries(1, "label != 'audit'")  # An audit only prints; it has no result of its own to come back to.
             if name == "last"
             else self.entries(1, "id = ?", name) or self.entries(2, match, name, name, name)
         )

@@ -70,7 +70,8 @@ def pass_rates(store: Store, run: str) -> tuple[float | None, float | None]:
 def samples(store: Store, run: str) -> Iterator[tuple[str, str, str, str, int, float, str | None, str, str | None]]:
     """For the leaderboard: path, case, runtime, model, passed, propensity, version, bundle and signals.
 
-    A repeat that was run only because the first trial failed is no fair sample, and is left out.
+    A repeat that was run only because the first trial failed is no fair sample, and is left out. So is a replay
+    that names no model.
     """
     fields = ", ".join(
         f"json_extract(body, '$.{name}')" for name in ("propensity", "version", "bundle", "review.signals")
@@ -78,7 +79,7 @@ def samples(store: Store, run: str) -> Iterator[tuple[str, str, str, str, int, f
     query = f"""SELECT path, "case", runtime, model, status = 'pass', {fields}
                 FROM trials JOIN trial_bodies ON trial = id
                 WHERE run = ? AND arm = 'head' AND status IN ('pass', 'fail')
-                  AND NOT json_extract(body, '$.on_doubt')"""
+                  AND NOT json_extract(body, '$.on_doubt') AND (runtime = 'script' OR model != '')"""
     return store.database.execute(query, (run,))
 
 
