@@ -1,5 +1,6 @@
 """What `farm` and `farm-worker` share: how errors become exit codes."""
 
+import gc
 import io
 import json
 import os
@@ -31,6 +32,7 @@ def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    gc.set_threshold(100_000, 20, 20)  # Records hold no cycles, and collecting was most of the time to load a run.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job stops as cleanly as Ctrl-C does.
     try:
         app(args=arguments)

@@ -13,6 +13,7 @@ from farm.runs.plan import Plan
 from farm.sandbox.choice import sweep
 from farm.sandbox.folder import remove_tree
 from farm.settings import Settings
+from farm.store import summaries
 from farm.store.runs import RunEntry, Store
 from farm.store.shared import FileShared
 
@@ -66,12 +67,12 @@ def _blobs_of(store: Store, entry: RunEntry) -> Iterator[str]:
         return
     with suppress(FarmError):  # A run that was fetched from a server has no files here.
         yield from Plan.model_validate_json(store.blobs.get(entry.plan)).blobs
-    run = store.run(entry.run)
-    for trial in (*run.trials, *(trial for suggestion in run.suggestions for trial in suggestion.trials)):
-        if trial.bundle:
-            yield trial.bundle
-            with suppress(FarmError):
-                yield from Bundle.model_validate_json(store.blobs.get(trial.bundle)).blobs
+    suggestions = store.run(entry.run, with_trials=False).suggestions
+    proofs = (trial.bundle for suggestion in suggestions for trial in suggestion.trials)
+    for bundle in filter(None, {*summaries.bundles(store, entry.run), *proofs}):
+        yield bundle
+        with suppress(FarmError):
+            yield from Bundle.model_validate_json(store.blobs.get(bundle)).blobs
 
 
 def _clear_caches(store: Store, settings: Settings, cutoff: float, *, idle: bool) -> int:

@@ -83,6 +83,11 @@ def samples(store: Store, run: str) -> Iterator[tuple[str, str, str, str, int, f
     return store.database.execute(query, (run,))
 
 
+def bundles(store: Store, run: str) -> list[str | None]:
+    query = "SELECT json_extract(body, '$.bundle') FROM trials JOIN trial_bodies ON trial = id WHERE run = ?"
+    return [bundle for (bundle,) in store.database.execute(query, (run,))]
+
+
 def review_page(store: Store, run: str, rule: str, offset: int, limit: int) -> list[tuple[int, str]]:
     """Transcripts with something to show, failures first."""
     found = """(instr(body, '"rule":') OR instr(body, '"kind":') OR NOT passed)"""
