@@ -50,6 +50,7 @@ OUTAGE = _lines(
     r"(?:HTTP(?: Error|/[\d.]+)?|returned error:|status(?: code)?:?) (?:401|429|5\d\d)\b|RemoteDisconnected",
     r"(?i:\b(?:server|service|host|cluster|api|endpoint|database|backend)\b.{0,40}\b(?:unreachable|unavailable|"
     r"not (?:responding|reachable)|did not respond|is down|is offline)|(?:cannot|could not|unable to) reach)",
+    r"(?i:returned|responded(?: with)?|replied|answered) (?:429|50[0234])\b(?! \w+s\b)",
     r"skillfarm gateway: refused|CONNECT tunnel failed",
 )
 EXHAUSTION = _lines(

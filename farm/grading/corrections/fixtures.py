@@ -8,7 +8,8 @@ from farm.grading.corrections.actions import Action, Kind
 from farm.grading.corrections.story import Story, remembered
 
 
-def is_missing(story: Story, path: str) -> bool:
+def is_missing(story: Story, path: str, *, was_opened: bool = False) -> bool:
+    """`was_opened` means that a script failed over it, so the prompt's wording need not show that it is an input."""
     name = posixpath.basename(path)
     if story.checkpoints is None or not vocabulary.FILE_NAME.search(name) or not vocabulary.names(story.prompt, name):
         return False
@@ -16,6 +17,8 @@ def is_missing(story: Story, path: str) -> bool:
     known += [p for manual in story.manuals for form in manual.forms for p in form.named_outputs]
     if name in map(posixpath.basename, known) or any(manual.asks_to_write(path) for manual in story.manuals):
         return False
+    if was_opened and path not in story.writers and posixpath.dirname(path) == story.cwd:
+        return True
     is_output = re.search(rf"(?i)\b(?:into|to|as) \W?[\w/.-]*{re.escape(name)}", story.prompt)
     is_source = re.search(rf"(?i)\b(?:from|of) \W?[\w/.-]*{re.escape(name)}", story.prompt)
     if is_output or (not is_source and requests.asks(story, vocabulary.PREPARE, path)):
@@ -28,7 +31,12 @@ def is_missing(story: Story, path: str) -> bool:
 def missed_by(story: Story, action: Action) -> str | None:
     """The missing fixture that a failed command was given and complained of, in whatever words."""
     named = (path for path in sorted(action.reads) if action.failed and posixpath.basename(path) in action.output)
-    return next((path for path in named if not story.last_writer(path, action) and is_missing(story, path)), None)
+    unwritten = (path for path in named if not story.last_writer(path, action))
+    return next((path for path in unwritten if is_missing(story, path, was_opened=_is_skills(story, action))), None)
+
+
+def _is_skills(story: Story, action: Action) -> bool:
+    return story.holder(action.script) is not None
 
 
 def missed_in_answer(story: Story) -> str | None:

@@ -67,6 +67,7 @@ class Story:
             for path in action.writes:
                 self.writers.setdefault(path, []).append(action)
             if action.failed:
+                action.output += self._redirected_errors(action)
                 given = (self.inputs[path] for path in action.reads if path in self.inputs)
                 action.outage = is_outage(action, self.source_of(action) or "", given)
 
@@ -140,6 +141,14 @@ class Story:
             if later.step == action.step and not reached.isdisjoint(later.fed_by):
                 reached.add(later)
                 yield later
+
+    def _redirected_errors(self, action: Action) -> str:
+        """What a failed command said may have gone into a file, as with `> job.log 2>&1`."""
+        if action.kind is not Kind.RUN or symptoms.error_lines(action.output):
+            return ""
+        changes = (self.changes.get((action, path)) for path in sorted(action.named_outputs))
+        texts = (self.text_of(change.after) for change in changes if change)
+        return "".join(f"\n{text}" for text in texts if symptoms.error_lines(text))
 
     def _note_scripts(self, point: Checkpoint | None) -> None:
         """The agent's own scripts as they really are now, however they were written."""
