@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -19,13 +19,13 @@ from pydantic import (
 
 from farm.errors import InputError
 from farm.inputs import parse_toml, read_text, validate
-from farm.records.base import Record
+from farm.records.base import IN_ANY_CASE, Record
 from farm.records.contract import Needs, Share, VariableName
 from farm.records.order import RuntimeName
 from farm.records.review import LintRule
 
-SandboxName = Literal["docker", "bwrap", "host"]
-Api = Literal["openai", "anthropic", "gemini", "command"]
+SandboxName = Annotated[Literal["docker", "bwrap", "host"], IN_ANY_CASE]
+Api = Annotated[Literal["openai", "anthropic", "gemini", "command"], IN_ANY_CASE]
 
 
 class RunSettings(Record):

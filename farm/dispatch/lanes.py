@@ -1,11 +1,10 @@
 """A lane names what an order needs of an executor. Each lane is a queue, so executors take only what they can serve."""
 
 from itertools import combinations
-from typing import get_args
 
 from farm.errors import InputError
 from farm.execution.admission import offered, requirements
-from farm.records.order import Order, RuntimeName
+from farm.records.order import RUNTIMES, Order
 from farm.settings import Settings
 
 _MAX_OFFERS = 6
@@ -19,11 +18,10 @@ def lane_of(order: Order) -> str:
 def lanes_served(settings: Settings, only: list[str]) -> list[str]:
     from farm.sandbox.choice import choose_sandbox
 
-    known: tuple[str, ...] = get_args(RuntimeName)
-    if unknown := set(only) - set(known):
-        raise InputError(f'unknown runtime "{unknown.pop()}"; choose from {", ".join(known)}')
+    if unknown := set(only) - set(RUNTIMES):
+        raise InputError(f'unknown runtime "{unknown.pop()}"; choose from {", ".join(RUNTIMES)}')
     offers = sorted(offered(settings, choose_sandbox(settings).name) - {"linux"})
     if len(offers) > _MAX_OFFERS:
         raise InputError(f"an executor can offer at most {_MAX_OFFERS - 1} things; split run.provides over several")
     sets = [chosen for size in range(len(offers) + 1) for chosen in combinations(offers, size)]
-    return ["read", *("+".join([runtime, *chosen]) for runtime in only or known for chosen in sets)]
+    return ["read", *("+".join([runtime, *chosen]) for runtime in only or RUNTIMES for chosen in sets)]

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints
 
 from farm.records.assertions import Assertion, Text
-from farm.records.base import Record
+from farm.records.base import IN_ANY_CASE, Record
 
 Tier = Literal["eval.config", "evals.json", "derived"]
-Invoke = Literal["auto", "forced"]
+Invoke = Annotated[Literal["auto", "forced"], IN_ANY_CASE]
 # task: the agent works and is graded. trigger: only its choice of skill counts. smoke: static checks, no agent.
 CaseKind = Literal["task", "trigger", "smoke"]
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]

@@ -1,16 +1,18 @@
 """What an executor is given. It holds no assertion and no secret, only names and digests."""
 
 import posixpath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
-from farm.records.base import Digest, Record
+from farm.records.base import IN_ANY_CASE, Digest, Record
 from farm.records.contract import Needs
 
 WORKSPACE = "/workspace"
 ARTIFACTS = f"{WORKSPACE}/artifacts"
-RuntimeName = Literal["script", "builtin", "claude-code", "codex", "gemini-cli", "opencode", "command"]
+_Runtime = Literal["script", "builtin", "claude-code", "codex", "gemini-cli", "opencode", "command"]
+RuntimeName = Annotated[_Runtime, IN_ANY_CASE]
+RUNTIMES: tuple[str, ...] = get_args(_Runtime)
 FolderName = Annotated[str, StringConstraints(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
 
 

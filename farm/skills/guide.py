@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,11 +71,11 @@ def _read_leniently(block: str, source: str) -> dict[str, Any]:
     """Key by key, taking a value that is not YAML as plain text."""
     parsed: dict[str, Any] = {}
     for entry in _TOP_LEVEL_KEY.split(block):
-        try:
-            parsed |= _mapping(parse_yaml(entry, source))
-        except InputError:
-            key, _, value = entry.partition(":")
-            parsed[key.strip()] = " ".join(value.split())
+        key, _, value = entry.partition(":")
+        found = {}
+        with suppress(InputError):
+            found = _mapping(parse_yaml(entry, source))
+        parsed |= found or {key.strip(): " ".join(value.split())}
     return parsed
 
 

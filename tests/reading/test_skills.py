@@ -123,6 +123,16 @@ def test_guide_is_read_however_it_was_saved(project, encoding, end):
     assert (skill.name, skill.guide.string("description"), skill.problems) == ("요약", "Two lines.", [])
 
 
+def test_a_pasted_no_break_space_after_a_key_does_not_lose_its_value():
+    assert parse_guide("---\nname: a\ndescription:\u00a0Adds up\n---\n", "x").string("description") == "Adds up"
+
+
+def test_fixed_words_are_read_in_any_letter_case(project):
+    project.adder(case={"invoke": "Forced", "assertions": [{"type": "File_Exists", "path": "sum.txt"}]})
+    project.configure(run={"runtime": "Script", "sandbox": project.settings["run"]["sandbox"].upper()})
+    assert project.run().trial["status"] == "pass"
+
+
 def test_front_matter_that_only_agents_accept_is_read_as_they_read_it():
     guide = parse_guide("---\nname: a\ndescription: Use when: asked\nargument-hint: [a] [b]\n---\nBody", "x")
     assert (guide.string("description"), guide.string("argument-hint")) == ("Use when: asked", "[a] [b]")

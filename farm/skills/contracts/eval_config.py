@@ -20,6 +20,8 @@ def _judged_if_text(value: object) -> object:
         return {"type": "judge", "text": value}
     if isinstance(value, dict) and "type" not in value and value.keys() <= {"id", "text", "negate", "description"}:
         return {"type": "judge"} | value
+    if isinstance(value, dict) and isinstance(kind := value.get("type"), str):
+        return value | {"type": kind.strip().lower()}
     return value
 
 
