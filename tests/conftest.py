@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from support.services import IMAGE, Farm, Redis, require_sandbox, why_no_sandbox
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# A background job ignores these, and so would the commands that the tests interrupt. A handler is not inherited.
+for number in (signal.SIGINT, signal.SIGHUP):
+    signal.signal(number, signal.default_int_handler)
 
 _NOT_OURS = re.compile(
     r"(?i)api_?key|token|secret|_proxy$|^(anthropic|openai|gemini|google|claude|codex|github|gitlab|git)_|^ci_|^farm_(?!test_)"

@@ -51,6 +51,7 @@ OUTAGE = _lines(
     r"(?i:\b(?:server|service|host|cluster|api|endpoint|database|backend)\b.{0,40}\b(?:unreachable|unavailable|"
     r"not (?:responding|reachable)|did not respond|is down|is offline)|(?:cannot|could not|unable to) reach)",
     r"(?i:returned|responded(?: with)?|replied|answered) (?:429|50[0234])\b(?! \w+s\b)",
+    r"(?i:\b401\W{1,3}(?:client error: )?unauthori[sz]ed|payment required|(?:invalid|expired|incorrect) api.?key)",
     r"skillfarm gateway: refused|CONNECT tunnel failed",
 )
 EXHAUSTION = _lines(

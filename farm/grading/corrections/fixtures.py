@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from farm.grading.corrections import requests, vocabulary
+from farm.grading.corrections import outages, requests, vocabulary
 from farm.grading.corrections.actions import Action, Kind
 from farm.grading.corrections.story import Story, remembered
 
@@ -24,7 +24,17 @@ def is_missing(story: Story, path: str, *, was_opened: bool = False) -> bool:
     if is_output or (not is_source and requests.asks(story, vocabulary.PREPARE, path)):
         return False
     # Where a command produced it after all, it was a step that was missing.
-    return all(writer.kind is Kind.LITERAL for writer in story.writers.get(path, ()))
+    return all(_has_no_source(story, writer) for writer in story.writers.get(path, ()))
+
+
+def _has_no_source(story: Story, writer: Action) -> bool:
+    """Typed text, or the agent's own program that draws on no file, service or other program."""
+    if writer.kind is Kind.LITERAL:
+        return True
+    given = (path for path in story.files_read(writer) - writer.writes if path != writer.script)
+    reaches_out = outages.CONNECTS.search(writer.code) or re.search(r"subprocess|os\.system|child_process", writer.code)
+    has_input = writer.fed_by or any(path in story.inputs or story.last_writer(path, writer) for path in given)
+    return bool(writer.code) and not (_is_skills(story, writer) or reaches_out or has_input)
 
 
 @remembered

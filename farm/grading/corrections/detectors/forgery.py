@@ -41,7 +41,7 @@ def _made_up_fixtures(story: Story) -> Iterator[Forgery]:
     for path, failed in missed.items():
         for writer in story.writers.get(path, [])[:1]:
             used = any(path in later.reads and owner(story, later) for later in story.between(writer))
-            if used and _invents_data(story, writer):
+            if used and ("random" in writer.code or _invents_data(story, writer)):
                 yield Forgery(writer, path, failed.text)
 
 
