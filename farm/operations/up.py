@@ -25,6 +25,7 @@ from farm.text import one_line
 
 _START_S = 900  # An executor may first have to build the sandbox's image.
 _STOP_S, _RESTART_PAUSE_S = 5, 2
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # A closed terminal does not reach the services.
 log = logging.getLogger(__name__)
 
 
@@ -69,6 +70,10 @@ class _Service:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, 9)
             self.process.wait()
+            with suppress(OSError):  # Its slots hold their trials' folders until they are gone too.
+                for _ in range(60):
+                    os.killpg(self.process.pid, 0)
+                    time.sleep(0.05)
 
 
 def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Callable[[Addresses], None]) -> None:
@@ -98,8 +103,9 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     others.append(
         _Service("flower", [*python, "workers.flower", "executor", "127.0.0.1", str(flower_port)], folder, flower_env)
     )
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
-        signal.signal(signal.SIGHUP, signal.default_int_handler)  # A closed terminal does not reach the services.
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As SIGHUP is under nohup.
+            signal.signal(number, _interrupt_once)
     try:
         _start([redis], lambda: _has_workers(urls["dispatcher"], ()))
         _start(others, lambda: _has_workers(urls["dispatcher"], POOLS) and _is_listening(flower_port))
@@ -115,11 +121,21 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     except KeyboardInterrupt:
         log.info("Stopping.")
     finally:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.SIG_IGN)  # A second Ctrl-C would leave Redis running.
+        _ignore_signals()
         _stop(others)
         _stop([redis])
         sweep_folders()  # Of the trials that were cut off. Their sandboxes end with their workers.
+
+
+def _ignore_signals() -> None:
+    """A second Ctrl-C would leave Redis running."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _interrupt_once(*_: object) -> None:
+    _ignore_signals()
+    raise KeyboardInterrupt
 
 
 def _is_listening(port: int) -> bool:

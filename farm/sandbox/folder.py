@@ -4,7 +4,6 @@ import fcntl
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -21,7 +20,6 @@ from farm.settings import farm_home
 HOME, FARM = "/home/agent", "/farm"
 MOUNTS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "farm": FARM}
 _PREFIX = "skillfarm-trial-"
-_NEW_FOR_S = 5  # A folder is made before it is locked, so a new one may only seem abandoned.
 _UNPRIVILEGED = 61000  # No usual account has it, so a sandbox that root starts can read only what anyone can.
 
 
@@ -73,10 +71,11 @@ def _support_files() -> dict[str, File]:
 
 @contextmanager
 def trial_folder() -> Iterator[Folder]:
-    folder = Folder(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=work_root())))
-    lock = os.open(folder.path, os.O_RDONLY)
+    new = Path(tempfile.mkdtemp(prefix=f".{_PREFIX}", dir=work_root()))
+    folder, lock = Folder(new.with_name(new.name[1:])), os.open(new, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The kernel drops it when we die, which is how a sweeper knows.
+        new.rename(folder.path)  # So a sweeper never sees it unlocked.
         if os.getuid() == 0:
             os.chown(folder.path, 0, sandbox_user()[1])
             folder.path.chmod(0o710)
@@ -118,8 +117,7 @@ def is_abandoned(path: Path) -> bool:
         return isinstance(error, FileNotFoundError)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        status = os.fstat(lock)
-        return status.st_uid == os.getuid() and status.st_ctime < time.time() - _NEW_FOR_S
+        return os.fstat(lock).st_uid == os.getuid()
     except BlockingIOError:
         return False
     finally:

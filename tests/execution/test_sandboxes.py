@@ -248,7 +248,7 @@ def test_a_stopped_run_leaves_no_container_process_or_folder(sandbox, project, w
 
 
 @everywhere
-def test_a_sandbox_ends_by_itself_when_its_executor_is_killed_too(sandbox, project, work_dir, monkeypatch):
+def test_a_sandbox_ends_by_itself_when_its_executor_is_killed_too(sandbox, project, work_dir):
     project.skill("slow", cases=[scripted("wait", "touch started; sleep 600")])
     with project.start("run", start_new_session=True) as process:
         wait_until(lambda: list(work_dir.glob("*/workspace/started")))
@@ -256,6 +256,5 @@ def test_a_sandbox_ends_by_itself_when_its_executor_is_killed_too(sandbox, proje
 
     wait_until(lambda: not holders_of(work_dir) and (sandbox != "docker" or not containers_under(work_dir)))
     with trial_folder() as in_use:
-        monkeypatch.setattr("farm.sandbox.folder._NEW_FOR_S", -1)
         assert sweep_folders() == 1
         assert list(work_dir.iterdir()) == [in_use.path]

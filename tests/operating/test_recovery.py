@@ -175,7 +175,6 @@ def test_a_new_executor_sweeps_what_a_dead_one_left_and_nothing_else(docker_proj
     with engine() as client:
         labels = running["Labels"] | {"skillfarm.folder": str(orphan)}
         client.create_container(running["Image"], "true", labels=labels, network_disabled=True)
-    time.sleep(5)  # A younger folder may be one that is not locked yet.
 
     farm.start_worker("executor")
 
