@@ -9,6 +9,7 @@ from farm.runs.plan import RunOptions
 from farm.settings import Settings
 from farm.skills.catalog import Catalog
 from farm.skills.skill import Skill
+from farm.text import first_few
 
 if TYPE_CHECKING:
     from farm.changes.change import Change
@@ -41,8 +42,7 @@ def on_skills(catalog: Catalog, chosen: Chosen, change: "Change | None") -> list
     problems += [problem for skill in chosen for problem in skill.guide.problems if problem.severity == "error"]
     notes = [*map(str, problems), *(change.notes if change else ())]
     if change and (outside := sorted(skill.path for skill in change.selected.keys() - set(catalog.chosen))):
-        more = f" and {len(outside) - 3} more" if len(outside) > 3 else ""
-        notes.append(f"The change also affects {', '.join(outside[:3])}{more}, outside the given path and not run.")
+        notes.append(f"The change also affects {first_few(outside)}, outside the given path and not run.")
     elif change and not change.selected:
         notes.append("The change touches no skill, so nothing was run.")
     return notes

@@ -9,6 +9,7 @@ from typing import Any
 from farm.errors import InputError
 from farm.inputs import parse_json, read_text
 from farm.skills.problems import Problem, error, warning
+from farm.text import first_few
 
 
 @dataclass(eq=False)
@@ -69,8 +70,7 @@ def _marketplace_plugins(manifest: dict[str, Any], top: Path, source: str, probl
         if folder.is_relative_to(top):
             plugins.append(_plugin(entry, folder, listed))
     if absent:
-        more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
-        problems.append(warning(f"{source}: lists folders that do not exist: {', '.join(absent[:3])}{more}"))
+        problems.append(warning(f"{source}: lists folders that do not exist: {first_few(absent)}"))
     return plugins
 
 
