@@ -20,7 +20,7 @@ KINDS: dict[str, tuple[Pool, str, str]] = {
     "read": ("executor", "farm.execution.transcripts", "read"),
     "check": ("check", "farm.checking.job", "check"),
     "grade": ("grader", "farm.grading.trial", "grade"),
-    "review": ("grader", "farm.grading.review", "review"),
+    "review": ("grader", "farm.grading.transcripts", "review"),
     "draft": ("grader", "farm.grading.drafts", "draft"),
     "advise": ("grader", "farm.grading.advice", "advise"),
     "split": ("grader", "farm.grading.parts", "split"),

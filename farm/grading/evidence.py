@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from farm.records.transcript import Step, Transcript
 from farm.redaction import without_known_keys
@@ -22,6 +22,12 @@ def fit(parts: Sequence[tuple[str, int]], room: int) -> list[str]:
 
     share = max(bisect_right(range(room + 1), room, key=size) - 1, _LEAST // _WEIGHT)
     return [shorten(text, share * weight) if len(text) > share * weight + _OVERHEAD else text for text, weight in parts]
+
+
+def render_files(texts: Mapping[str, str], room: int) -> str:
+    """Lines of content are indented, so that none can pose as the start of a file or a section."""
+    parts = [(f"--- {path}\n{text}".replace("\n", "\n  "), 1) for path, text in texts.items()]
+    return without_known_keys(printable("\n".join(fit(parts, room))))
 
 
 def render_transcript(transcript: Transcript, room: int, important: Container[int] = ()) -> str:

@@ -31,7 +31,6 @@ class Observation:
     evidence: str
     paths: tuple[str, ...] = ()
     step: int | None = None
-    quote: str | None = None  # The part of the answer that matched.
 
 
 def wording(assertion: kinds.Assertion) -> str:
@@ -68,7 +67,7 @@ class Observer:
                 answer = self.files.bundle.transcript.answer
                 found = _search(assertion, answer)
                 evidence = f'the answer says "{one_line(found or answer)}"' if answer else "there is no answer"
-                return Observation(found is not None, evidence, quote=found or "")
+                return Observation(found is not None, evidence)
             case kinds.CommandSucceeded():
                 return self._command(assertion)
             case kinds.SkillUsed():

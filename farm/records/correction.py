@@ -10,6 +10,14 @@ Blame = Literal["skill", "agent", "environment", "eval"]
 CorrectionKind = Literal["edited_skill", "changed_command", "added_step", "installed_dependency", "bypassed_skill"]
 
 
+class Reproduction(Record):
+    """A script that follows the guide on the case's own inputs, and exits 0 if the skill works."""
+
+    run: str = Field(description="As a case's `run` command: `{skill_dir}` is the skill's folder.")
+    confirmed: bool | None = Field(None, description="It fails on the skill as shipped. Null where it shows nothing.")
+    result: str = Field("", description="What happened when it was run.")
+
+
 class Correction(Record):
     id: str
     kind: CorrectionKind
@@ -25,3 +33,5 @@ class Correction(Record):
     commands: tuple[str, ...] = Field((), description="What the agent did about it.")
     paths: tuple[str, ...] = Field((), description="The skill's files that it changed, or repaired in a copy.")
     needed_by: tuple[str, ...] = ()
+    culprit: str | None = Field(None, description="The skill's script or page that is at fault.")
+    reproduction: Reproduction | None = None

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, PositiveInt
 from farm.patterns import Pattern
 from farm.records.base import Digest, Record
 from farm.records.correction import Correction
+from farm.records.signs import Sign
 from farm.records.usage import Usage
 
 
@@ -72,6 +73,7 @@ class Review(Record):
     tool_calls: int
     truncated: bool = False
     corrections: tuple[Correction, ...] = ()
+    signs: tuple[Sign, ...] = Field((), description="What may be a correction; only a reader can tell.")
     fabricated: bool = False
     lint: Lint
     passed: bool = Field(alias="pass")

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from farm.records.base import Digest, Record
 from farm.records.contract import CaseKind, Tier
+from farm.records.correction import Reproduction
 from farm.records.order import RuntimeName
 from farm.records.usage import Usage
 from farm.records.verdict import Verdict
@@ -77,6 +78,8 @@ class Suggestion(Record):
     patch: str | None = None
     origin: Literal["facts", "judge"] | None = None
     verified: bool = False
+    reproduction: Reproduction | None = Field(None, description="Of the defect, on the skill as shipped.")
+    test: str | None = Field(None, description="The reproduction as it should be run once the patch is in.")
     trials: tuple[Trial, ...] = ()
 
 

@@ -7,9 +7,11 @@ from pydantic import Field
 from farm.records.base import Digest, Record
 from farm.records.bundle import Bundle, Fault
 from farm.records.contract import Case
-from farm.records.correction import Blame, Correction
+from farm.records.correction import Blame, Correction, Reproduction
 from farm.records.documents import is_document
 from farm.records.review import Review
+from farm.records.ruling import Ruled
+from farm.records.signs import Excused, Sign
 from farm.records.usage import Usage
 
 Status = Literal["pass", "fail", "error", "ungraded", "skipped"]
@@ -63,6 +65,10 @@ class GradeOrder(Record):
     judges: tuple[str, ...] = ()
     signals: bool = False
     sample: int = Field(0, description="Another number asks the judge anew, to see whether it flips.")
+    skill_is_tested: bool = Field(True, description="False for an arm that only tests the assertions.")
+    replaying: bool = Field(False, description="No model may be called, so a review that is not at hand is left out.")
+    ruled: Ruled | None = Field(None, description="The judge's reply, where it has given one already.")
+    reproductions: dict[str, Digest | None] = Field({}, description="Bundles by script; null where it could not run.")
 
 
 class AssertionResult(Record):
@@ -85,13 +91,17 @@ class Verdict(Record):
     reason: str | None = None
     remedy: str | None = None
     skip: str | None = Field(None, description="The name under which `accept_skips` accepts this skip.")
-    proven: bool = Field(False, description="Recorded facts show the skill at fault, so a repeat would add nothing.")
-    culprit: str | None = Field(None, description="The skill's script that crashed or gave a wrong result.")
+    proven: bool = Field(False, description="Facts or a reproduction show the skill at fault, so no repeat is needed.")
+    culprit: str | None = Field(None, description="The skill's script or page that is at fault.")
+    reproduction: Reproduction | None = Field(None, description="Of the defect that fails the trial.")
+    reviewed: bool = Field(False, description="A judge has read the trial's steps.")
     loaded: bool | None = None
     other_skills_loaded: tuple[str, ...] = ()
     score: float | None = Field(None, description="The share of assertions that held at the first attempt.")
     assertions: tuple[AssertionResult, ...] = ()
     corrections: tuple[Correction, ...] = ()
+    signs: tuple[Sign, ...] = ()
+    excused: tuple[Excused, ...] = ()
     refused_hosts: tuple[str, ...] = ()
     review: Review | None = None
     grader: str | None = None
@@ -110,3 +120,15 @@ class Verdict(Record):
     def withheld(cls, fault: Fault) -> "Verdict":
         status: Status = "skipped" if fault.skip else "error"
         return cls(status=status, blame=fault.blame, reason=fault.reason, remedy=fault.remedy or None, skip=fault.skip)
+
+
+class Graded(Record):
+    """A grader's reply. While it wants reproductions, its verdict is not the last word."""
+
+    verdict: Verdict
+    ruled: Ruled | None = None
+    wanted: tuple[str, ...] = Field((), description="Scripts to run on the skill as shipped, before it is asked again.")
+
+    @property
+    def settled(self) -> bool:
+        return self.verdict.settled

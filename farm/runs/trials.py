@@ -1,4 +1,4 @@
-"""The flow of one trial: execute, check, grade."""
+"""The flow of one trial: execute, check, grade, and reproduce what the grader suspects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,19 +7,22 @@ from farm.dispatch.dispatcher import Flow, ask
 from farm.dispatch.jobs import Job
 from farm.dispatch.lanes import lane_of
 from farm.dispatch.profile import Profile, reuse_key
-from farm.errors import NoVerdictError
+from farm.errors import InputError, NoVerdictError
+from farm.inputs import parse_json, read_text, validate
 from farm.records.assertions import FileAssertion, Script, SkillUsed
 from farm.records.base import digest_of
 from farm.records.bundle import Fault
 from farm.records.contract import Case
-from farm.records.order import Order
+from farm.records.order import Layout, Order
+from farm.records.ruling import Ruled
 from farm.records.run import Arm, CaseKey, Trial
-from farm.records.verdict import Checked, CheckOrder, GradeOrder, Sealed, Verdict
+from farm.records.verdict import Checked, CheckOrder, Graded, GradeOrder, Sealed, Verdict
 from farm.runs.orders import recording_file
 from farm.runs.plan import Plan, PlannedCase, PlannedSkill
 from farm.store.runs import Store
 
 _MAX_DOCUMENTS = 20
+_RULING = ".ruling"
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,12 @@ class Trials:
                 sealed = self.reusable(key) if self.regrading is None else self.regrading[identity[:4]][repeat]
                 cached = sealed is not None
                 sealed = sealed or (yield from self.execute(order, account))
-                verdict = yield from self.grade(planned, order, sealed, account)
+                graded = yield from self.grade(planned, order, sealed, account, arm, self._kept_ruling(skill, planned))
+                verdict = graded.verdict
                 if key and not cached and verdict.status != "error":
                     self.store.save_reusable(key, self.run, sealed.model_dump_json())
                 if sealed.recording and arm == "head":
-                    self._keep_recording(skill, planned, sealed.recording)
+                    self._keep_recording(skill, planned, sealed.recording, graded.ruled)
         except NoVerdictError as refusal:
             verdict = Verdict.withheld(Fault.of(refusal))
             if sealed:  # It ran, and only the grading is missing.
@@ -97,26 +101,71 @@ class Trials:
     def execute(self, order: Order, account: str) -> Flow[Sealed]:
         return ask(self.job("execute", order.model_dump_json(), order.blobs, account, lane_of(order)), Sealed)
 
-    def grade(self, planned: PlannedCase, order: Order, sealed: Sealed, account: str) -> Flow[Verdict]:
+    def grade(
+        self, planned: PlannedCase, order: Order, sealed: Sealed, account: str, arm: Arm, ruled: Ruled | None
+    ) -> Flow[Graded]:
+        """The grader names the reproductions that it wants run, and is asked again with their bundles."""
         case, needs = planned.case, list(sealed.blobs)
         if self.plan.options.baseline:
             case = _without_skill_checks(case)
         checked = Checked() if sealed.faulted else (yield from self._check(case, planned.contract_files, sealed, needs))
-        signals = self.plan.options.signals and order.runtime != "script"
-        grading = GradeOrder(
-            bundle=sealed.bundle,
-            case=case,
-            checked=checked,
-            judges=self.plan.judges,
-            signals=signals,
-            sample=self.sample,
+        reproductions: dict[str, str | None] = {}
+        while True:
+            grading = GradeOrder(
+                bundle=sealed.bundle,
+                case=case,
+                checked=checked,
+                judges=self.plan.judges,
+                signals=self.plan.options.signals and order.runtime != "script",
+                sample=self.sample,
+                skill_is_tested=arm in ("head", "base", "patched"),
+                replaying=self.plan.options.replay,
+                ruled=ruled,
+                reproductions=reproductions,
+            )
+            graded = yield from ask(self.job("grade", grading.model_dump_json(), needs, account), Graded)
+            if not graded.wanted:
+                return graded
+            ruled = graded.ruled
+            ran = yield from together([self._reproduce(order, script) for script in graded.wanted])
+            for script, result in zip(graded.wanted, ran, strict=True):
+                reproductions[script] = result.bundle if result else None
+                needs += result.blobs if result else ()
+
+    def passes(self, order: Order, script: str) -> Flow[bool]:
+        """Whether a reproduction succeeds on the order's skill."""
+        sealed = yield from self._reproduce(order, script)
+        if sealed is None:
+            return False
+        case = Case(id="reproduction", prompt=order.prompts[0], tier="derived", run=(script,))
+        grading = GradeOrder(bundle=sealed.bundle, case=case)
+        try:
+            graded = yield from ask(self.job("grade", grading.model_dump_json(), list(sealed.blobs), ""), Graded)
+        except NoVerdictError:
+            return False
+        return graded.verdict.status == "pass"
+
+    def _reproduce(self, order: Order, script: str) -> Flow[Sealed | None]:
+        """Runs a script as an ordinary trial with no model: the same skill, inputs and sandbox."""
+        reproduction = Order(
+            skill=order.skill,
+            others=order.others,
+            fixtures=order.fixtures,
+            prompts=order.prompts[:1],
+            run=(Layout.of("script").expand(script, order.skill),),
+            runtime="script",
+            needs=order.needs,
+            build_context=order.build_context,
         )
-        return (yield from ask(self.job("grade", grading.model_dump_json(), needs, account), Verdict))
+        try:
+            return (yield from self.execute(reproduction, ""))
+        except NoVerdictError:
+            return None
 
     def _check(self, case: Case, contract_files: str | None, sealed: Sealed, needs: list[str]) -> Flow[Checked]:
         scripts = {a.id: a.run for a in case.assertions if isinstance(a, Script)}
-        reads_text = any(
-            a.type == "judge" or (isinstance(a, FileAssertion) and a.type != "file_exists") for a in case.assertions
+        reads_text = bool(self.plan.judges) or any(
+            isinstance(a, FileAssertion) and a.type != "file_exists" for a in case.assertions
         )
         documents = sealed.documents[:_MAX_DOCUMENTS] if reads_text else ()
         if not scripts and not documents:
@@ -131,10 +180,25 @@ class Trials:
         except NoVerdictError as refusal:
             return Checked(fault=Fault.of(refusal))
 
-    def _keep_recording(self, skill: PlannedSkill, planned: PlannedCase, digest: str) -> None:
+    def _keep_recording(self, skill: PlannedSkill, planned: PlannedCase, digest: str, ruled: Ruled | None) -> None:
+        """The judge's ruling is kept beside the agent's replies, so that a replay needs no key for either."""
         path = recording_file(self.plan.options, skill.path, planned.case.id, planned.runtime)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(self.store.blobs.get(digest))
+        path.with_suffix(_RULING).unlink(missing_ok=True)
+        if ruled:
+            path.with_suffix(_RULING).write_text(ruled.model_dump_json(indent=1), encoding="utf-8")
+
+    def _kept_ruling(self, skill: PlannedSkill, planned: PlannedCase) -> Ruled | None:
+        if not self.plan.options.replay:
+            return None
+        path = recording_file(self.plan.options, skill.path, planned.case.id, planned.runtime).with_suffix(_RULING)
+        if not path.exists():
+            return None
+        try:
+            return validate(Ruled, parse_json(read_text(path, str(path)), str(path)), str(path))
+        except InputError as refusal:
+            raise NoVerdictError(str(refusal), "Run --record again.", "eval") from None
 
 
 def _without_skill_checks(case: Case) -> Case:

@@ -31,8 +31,9 @@ class Command:
     heredoc: str = ""
     joined_by: str = ""  # The operator in front of it: &&, || or |.
     fed_by: list["Command"] = field(default_factory=list)  # By a pipe, a substitution or a variable.
-    nested: bool = False  # Runs in a subshell, a substitution or the background.
-    background: bool = False
+    nested: bool = False  # Runs in a subshell, a function, another script or the background.
+    captured: bool = False  # Runs in a substitution, as in `$(…)`.
+    tested: bool = False  # The line allows for its failure, with `||`, `!`, `if` or `while`.
 
 
 @dataclass
@@ -44,10 +45,11 @@ class _Scope:
     functions: dict[str, Node] = field(default_factory=dict)
     arguments: list[str] = field(default_factory=list)
     nested: bool = False
+    captured: bool = False
     depth: int = 0
 
     def inner(self) -> "_Scope":
-        return replace(self, variables=dict(self.variables), exported=dict(self.exported), nested=True)
+        return replace(self, variables=dict(self.variables), exported=dict(self.exported))
 
     def called_by(self, command: Command, arguments: list[str]) -> "_Scope":
         positional = {str(number): word for number, word in enumerate(arguments, 1)} | {"*": " ".join(arguments)}
@@ -106,21 +108,30 @@ class _Reader:
         }
         if node.type in handlers:
             handlers[node.type](node, scope)
+        elif node.type == "subshell":
+            self._children(node.children, replace(scope.inner(), nested=True))
+        elif node.type in ("command_substitution", "process_substitution"):
+            self._children(node.children, replace(scope.inner(), captured=True))
         else:
-            apart = node.type in ("subshell", "command_substitution", "process_substitution")
-            self._children(node.children, scope.inner() if apart else scope)
+            self._children(node.children, scope)
 
     def _children(self, children: list[Node], scope: _Scope) -> None:
-        start = len(self.commands)
+        start, in_condition = len(self.commands), False
         for child in children:
             if child.type in ("&&", "||", "|", "|&"):
                 self._operator = child.type.replace("|&", "|")
-            elif child.type == "&":
-                for command in self.commands[start:]:
-                    command.nested = command.background = True
-            elif child.is_named:
+            if child.type in ("!", "if", "elif", "then", "while", "until"):
+                in_condition = child.type != "then"
+            if child.is_named:
                 start = len(self.commands)
                 self._visit(child, scope)
+            is_condition = in_condition and child.is_named and child.type != "do_group"
+            if child.type == "&":
+                for command in self.commands[start:]:
+                    command.nested = True
+            elif child.type == "||" or is_condition:
+                for command in self.commands[start:]:
+                    command.tested = True
 
     def _word(self, node: Node, scope: _Scope, sources: list[Command]) -> str:
         text = _text(node)
@@ -174,7 +185,8 @@ class _Reader:
 
     def _command(self, node: Node, scope: _Scope) -> None:
         piped = self.commands[-1:] if self._operator == "|" else []
-        command = Command([], _text(node), scope.cwd, dict(scope.exported), fed_by=piped, nested=scope.nested)
+        command = Command([], _text(node), scope.cwd, dict(scope.exported), fed_by=piped)
+        command.nested, command.captured = scope.nested, scope.captured
         for child in node.named_children:
             if child.type == "variable_assignment":
                 command.env.update([self._assignment(child, scope)])

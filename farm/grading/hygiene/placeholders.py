@@ -194,7 +194,7 @@ def _writes(step: Step, anything_left: bool) -> list[tools.Write]:
         return written
     if len(line.partition("\n")[0]) > _LONGEST_COMMAND or line.count("<<") > _MOST_HEREDOCS:
         return written  # The shell parser takes quadratic time over such lines, which no agent types.
-    from farm.grading.corrections.actions import Kind, describe
+    from farm.transcripts.actions import Kind, describe
     from farm.transcripts.shell import parse_shell
 
     for action in map(describe, parse_shell(line)[0]):

@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from farm.grading.hygiene.lint import lint
 from farm.records.bundle import Bundle
+from farm.records.correction import Correction
+from farm.records.signs import Sign
+from farm.records.verdict import Verdict
 from farm.records.review import LintRule, Review, Reviewed, ReviewOrder, Scoring, Unreadable
 from farm.records.transcript import Transcript
 from farm.redaction import without_known_keys
@@ -25,18 +28,44 @@ def review_transcript(
     worker: Worker,
     files: dict[str, str] | None = None,
 ) -> Review:
-    found, corrections, fabricated = lint(transcript, rules), [], False
-    if loads := skills_loaded(transcript):
-        from farm.grading.corrections.analysis import analyse, story_of_transcript
+    review = _linted(transcript, source, rules, *_from_facts(transcript))
+    if scoring is None:
+        return review
+    from farm.grading.rubrics.scoring import score
 
-        analysis = analyse(story_of_transcript(transcript, loads))
-        corrections, fabricated = analysis.corrections, bool(analysis.forgeries)
-    review = Review(
+    return score(review, transcript, scoring, worker, files or {})
+
+
+def _from_facts(transcript: Transcript) -> tuple[tuple[Correction, ...], tuple[Sign, ...]]:
+    """The corrections that a log settles with no reader, and its signs."""
+    loads = skills_loaded(transcript)
+    if not loads:
+        return (), ()
+    from farm.grading.record.facts import Facts  # Most logs load no skill, and need no parser.
+    from farm.grading.record.timeline import timeline_of_log
+
+    facts = Facts.of(timeline_of_log(transcript, loads))
+    certain = [repair for repair in facts.repairs if repair.certain]
+    return tuple(facts.correction(f"c{n}", repair) for n, repair in enumerate(certain, 1)), facts.listed_signs
+
+
+def _linted(
+    transcript: Transcript,
+    source: str,
+    rules: Sequence[LintRule],
+    corrections: tuple[Correction, ...],
+    signs: tuple[Sign, ...],
+    *,
+    fabricated: bool = False,
+) -> Review:
+    found = lint(transcript, rules)
+    return Review(
         source=source,
         format=transcript.format,
         tool_calls=len(transcript.calls),
         truncated=transcript.truncated,
-        corrections=tuple(corrections),
+        corrections=corrections,
+        signs=signs,
         fabricated=fabricated,
         lint=found,
         passed=not found.hard,
@@ -45,11 +74,6 @@ def review_transcript(
         messages=_messages(transcript, [hit.step for hits in (found.hard, corrections, found.soft) for hit in hits]),
         usage=transcript.usage,
     )
-    if scoring is None:
-        return review
-    from farm.grading.rubrics.scoring import score
-
-    return score(review, transcript, scoring, worker, files or {})
 
 
 def _messages(transcript: Transcript, steps: list[int]) -> dict[int, str]:
@@ -58,11 +82,15 @@ def _messages(transcript: Transcript, steps: list[int]) -> dict[int, str]:
     return {number: shorten(without_known_keys(shorten(text, 4000)), 800) for number, text in texts.items()}
 
 
-def review_trial(bundle: Bundle, judges: tuple[str, ...], worker: Worker) -> Review:
+def score_trial(bundle: Bundle, verdict: Verdict, judges: tuple[str, ...], worker: Worker) -> Review:
+    """A trial's transcript on the arena rubric, with the corrections that its verdict has."""
     from farm.grading.rubrics.loading import load_rubric
+    from farm.grading.rubrics.scoring import score
 
+    name, rules = bundle.order.skill.name, worker.settings.lint.rules
+    linted = _linted(bundle.transcript, name, rules, verdict.corrections, verdict.signs, fabricated=verdict.fabricated)
     scoring = Scoring(rubric=load_rubric("arena"), judges=judges)
-    return review_transcript(bundle.transcript, bundle.order.skill.name, worker.settings.lint.rules, scoring, worker)
+    return score(linted, bundle.transcript, scoring, worker, {}, was_reviewed=True)
 
 
 def review(order: ReviewOrder, worker: Worker) -> Reviewed:

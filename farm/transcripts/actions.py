@@ -18,41 +18,17 @@ _INTERPRETER = re.compile(
 )
 _SCRIPT_NAME = re.compile(r".+\.(?:py|sh|bash|[cm]?js|ts|rb|pl|R)")
 _IDLE = {"cd", "pushd", "popd", "pwd", "true", "false", ":", "sleep", "set", "exit", "wait", "source", ".", "unset"}
-_PROBES = {"ls", "which", "type", "command", "test", "[", "find", "stat", "file", "tree", "du", "df", "diff", "cmp"} | {
-    *("id", "whoami", "uname", "printenv", "ps", "date", "ping", "nc", "realpath", "dirname", "basename", "ss")
+_PROBES = {
+    *("ls", "which", "type", "command", "test", "[", "find", "stat", "file", "tree", "du", "df", "diff", "cmp"),
+    *("id", "whoami", "uname", "printenv", "ps", "date", "ping", "nc", "realpath", "dirname", "basename", "ss"),
 }
-_FILTERS = {"cat", "head", "tail", "less", "more", "nl", "grep", "egrep", "rg", "sed", "awk", "wc", "sort", "uniq"} | {
-    *(
-        "cut",
-        "tr",
-        "jq",
-        "paste",
-        "bc",
-        "xxd",
-        "od",
-        "iconv",
-        "rev",
-        "tac",
-        "column",
-        "base64",
-        "sha256sum",
-        "tee",
-        "expr",
-    )
+_FILTERS = {
+    *("cat", "head", "tail", "less", "more", "nl", "grep", "egrep", "rg", "sed", "awk", "wc", "sort", "uniq", "cut"),
+    *("tr", "jq", "paste", "bc", "xxd", "od", "iconv", "rev", "tac", "column", "base64", "sha256sum", "tee", "expr"),
 }
 _FILE_OPERATIONS = {
-    "cp",
-    "mv",
-    "ln",
-    "install",
-    "rsync",
-    "rm",
-    "rmdir",
-    "mkdir",
-    "touch",
-    "chmod",
-    "dos2unix",
-    "truncate",
+    *("cp", "mv", "ln", "install", "rsync"),
+    *("rm", "rmdir", "mkdir", "touch", "chmod", "dos2unix", "truncate"),
 }
 _LITERALS = {"echo", "printf", "seq", "yes"}
 _OUTPUT_OPTION = re.compile(r"-o|--(?:out\w*|dest\w*|save\w*|target)(?:-\w+)?")
@@ -77,25 +53,22 @@ class Action:
     kind: Kind
     text: str
     program: str = ""
-    launcher: tuple[str, ...] = ()
-    script: str | None = None
+    launcher: tuple[str, ...] = ()  # What starts the program: `python3`, `uv run`.
+    script: str | None = None  # The absolute path of the script that it runs.
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     cwd: str = "/"
     code: str = ""  # An inline program, or the text of a script that the agent wrote.
     content: str = ""  # What a literal gives out.
     reads: set[str] = field(default_factory=set)
-    writes: set[str] = field(default_factory=set)
-    named_outputs: set[str] = field(default_factory=set)  # What the line says it will write.
+    writes: set[str] = field(default_factory=set)  # What the line says it will write.
     fed_by: list["Action"] = field(default_factory=list)
-    background: bool = False
+    command: Command | None = None  # None for a file tool.
     # The rest is filled in from the step that holds the action.
     index: int = 0
     step: int = 0
-    output: str = ""
+    output: str = ""  # Of the whole step.
     failed: bool = False
-    refused: bool = False  # The gateway refused a host during its step.
-    outage: bool = False  # It failed because a service could not be reached.
     exit_code: int | None = None
 
     @cached_property
@@ -115,26 +88,33 @@ class Action:
     def asks_for_help(self) -> bool:
         return bool(self.flags & {"-h", "--help", "--version"}) or self.args == ["help"]
 
-    def starts(self, program: str) -> bool:
-        """Whether it is the agent's own code, and runs this program as a process."""
-        return (
-            bool(self.code)
-            and program in self.code
-            and bool(re.search(r"subprocess|os\.system|runpy|child_process", self.code))
-        )
+    @property
+    def only_looks(self) -> bool:
+        """Whether it just shows or tests something, and so does none of the work."""
+        return self.kind is not Kind.RUN and not self.writes
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether the line allows for its failure, as with `|| true`."""
+        return self.command is not None and self.command.tested
 
     def path(self, word: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, word))
 
 
+def is_script_name(path: str) -> bool:
+    return bool(_SCRIPT_NAME.fullmatch(path))
+
+
 def describe(command: Command) -> Action:
-    action = Action(Kind.RUN, command.text, env=dict(command.env), cwd=command.cwd, background=command.background)
+    """Tells from a command's words which program it runs, and which files it reads and writes."""
+    action = Action(Kind.RUN, command.text, env=dict(command.env), cwd=command.cwd, command=command)
     words = _without_wrappers(command.words, action)
     if words:
         _name_program(action, words, command.heredoc)
     action.kind = _kind(action, command)
-    action.named_outputs = {action.path(word) for word in (*command.outputs, *_output_arguments(action))}
-    action.writes = action.named_outputs | {action.path("".join(found)) for found in _CODE_WRITES.findall(action.code)}
+    written_by_code = ["".join(found) for found in _CODE_WRITES.findall(action.code)]
+    action.writes = {action.path(word) for word in (*command.outputs, *_output_arguments(action), *written_by_code)}
     if action.kind is Kind.LITERAL:
         action.content = command.heredoc or " ".join(action.args).replace("\\n", "\n")
     else:
@@ -231,5 +211,6 @@ def _output_arguments(action: Action) -> list[str]:
         scripts = [after for flag, after in pairwise(action.args) if flag == "-e"]
         return [word for word in operands if word not in (scripts or operands[:1]) and word] if in_place else []
     split = [part for arg in action.args for part in (arg.split("=", 1) if arg.startswith("--") else [arg])]
-    pairs = pairwise(split) if action.kind is Kind.RUN or program in ("sort", "iconv") else ()
-    return [value for flag, value in pairs if _OUTPUT_OPTION.fullmatch(flag) and re.search(r"\w[./]", value)]
+    if action.kind is not Kind.RUN and program not in ("sort", "iconv"):
+        return []
+    return [value for flag, value in pairwise(split) if _OUTPUT_OPTION.fullmatch(flag) and re.search(r"\w[./]", value)]

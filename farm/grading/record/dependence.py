@@ -1,0 +1,66 @@
+"""Which files rest on a repair. Reads are not recorded, so a file does unless the facts show that it cannot."""
+
+import posixpath
+
+from farm.grading.record.guide import Guide, names
+from farm.grading.record.repairs import Repair
+from farm.grading.record.timeline import Timeline, Write, pipeline_into
+from farm.transcripts.actions import Action, is_script_name
+
+
+def files_resting_on(timeline: Timeline, repair: Repair) -> set[str]:
+    """The repaired files, and all that were written later by anything but a clean run of another script."""
+    start = repair.actions[0].index
+    resting = set(repair.paths)
+    for write in timeline.writes:
+        if write.actions[-1].index < start:
+            continue
+        if not _is_independent(timeline, repair, write, resting):
+            resting.add(write.path)
+        elif write.path not in repair.paths:
+            resting.discard(write.path)
+    return resting
+
+
+def _is_independent(timeline: Timeline, repair: Repair, write: Write, resting: set[str]) -> bool:
+    sources = [source for action in write.actions for source in pipeline_into(action)]
+    scripts = [action for action in sources if action.script and timeline.owner(action)]
+    if not scripts or any(not action.only_looks and not timeline.is_for_skill(action) for action in sources):
+        return False
+    if any(_reads_any(action, resting) for action in sources):
+        return False
+    return not any(_may_use(repair, script, resting, timeline.owner(script) or repair.guide) for script in scripts)
+
+
+def _reads_any(action: Action, paths: set[str]) -> bool:
+    """A pattern or a folder stands for all that may be below it."""
+    if not action.reads.isdisjoint(paths):
+        return True
+    folders = tuple(posixpath.dirname(path.partition("*")[0]) if "*" in path else path for path in action.reads)
+    return any(path.startswith(f"{folder}/") for folder in folders for path in paths)
+
+
+def _may_use(repair: Repair, action: Action, resting: set[str], guide: Guide) -> bool:
+    """Whether the script is the repaired one, or its source names something that rests on the repair."""
+    if repair.kind == "installed_dependency" or action.program == repair.culprit or action.script in resting:
+        return True
+    source = _source_with_imports(guide, action.script or "")
+    # A script may put the name of a data file together from parts, but it has to name the code that it loads.
+    changed_data = any(not is_script_name(path) and not path.endswith(".md") for path in repair.paths)
+    return changed_data or any(names(source, _stem(path)) for path in resting)
+
+
+def _source_with_imports(guide: Guide, script: str) -> str:
+    texts = [guide.files.get(script, "")]
+    others = {path for path in guide.files if is_script_name(path) and path != script}
+    for text in texts:
+        named = {path for path in others if names(text, _stem(path))}
+        texts += [guide.files[path] for path in sorted(named)]
+        others -= named
+    return "\n".join(texts)
+
+
+def _stem(path: str) -> str:
+    """The name by which code refers to a file: without its suffix, and its folder's for a package's main file."""
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    return posixpath.basename(posixpath.dirname(path)) if stem in ("__init__", "index") else stem

@@ -1,0 +1,74 @@
+"""All that the first stage finds in one trial or log."""
+
+import shlex
+from dataclasses import dataclass
+
+from farm.grading.record.failures import Failure, find_failures
+from farm.grading.record.repairs import Repair, find_repairs
+from farm.grading.record.signs import Raised, find_signs
+from farm.grading.record.timeline import Timeline
+from farm.records.correction import Correction
+from farm.records.signs import Sign
+from farm.transcripts.actions import Action
+
+_LONGEST_COMMAND = 2000
+
+
+@dataclass(frozen=True)
+class Facts:
+    timeline: Timeline
+    failures: list[Failure]
+    signs: list[Raised]
+    repairs: list[Repair]
+
+    @classmethod
+    def of(cls, timeline: Timeline, *, edits_are_the_task: bool = False) -> "Facts":
+        failures = find_failures(timeline)
+        signs = find_signs(timeline, failures, edits_are_the_task=edits_are_the_task)
+        return cls(timeline, failures, signs, find_repairs(timeline, signs))
+
+    @classmethod
+    def without_agent(cls, timeline: Timeline) -> "Facts":
+        """A case's own `run` commands repair nothing, so only their failures are signs."""
+        failures = find_failures(timeline)
+        signs = find_signs(timeline, failures, edits_are_the_task=True)
+        return cls(timeline, failures, [s for s in signs if s.kind in ("command_failed", "connection_failed")], [])
+
+    @property
+    def listed_signs(self) -> tuple[Sign, ...]:
+        return tuple(Sign(id=sign.id, kind=sign.kind, step=sign.step, fact=sign.fact) for sign in self.signs)
+
+    def correction(self, name: str, repair: Repair) -> Correction:
+        """A repair as the skill's fault, as far as the facts describe it."""
+        failure, step = repair.failure, repair.actions[0].step
+        evidence = f"The agent {repair.summary}"
+        if failure:
+            evidence += f" after step {failure.action.step} failed with: {failure.headline}"
+        return Correction(
+            id=name,
+            kind=repair.kind,
+            blame="skill",
+            step=step,
+            line=self.timeline.transcript.steps[step - 1].line,
+            evidence=evidence,
+            summary=repair.summary,
+            documented=failure.documented if failure else None,
+            failed_step=failure.action.step if failure else None,
+            failed_command=self.as_typed(failure.action)[:_LONGEST_COMMAND] if failure else None,
+            failure=failure.headline if failure else None,
+            commands=tuple(self.as_typed(action)[:_LONGEST_COMMAND] for action in repair.actions[:10]),
+            paths=tuple(path.removeprefix(f"{self.timeline.cwd}/") for path in repair.paths),
+            culprit=repair.culprit,
+        )
+
+    @staticmethod
+    def as_typed(action: Action) -> str:
+        """The command on its own: with the variables filled in, and its input and output files."""
+        command = action.command
+        if command is None or command.heredoc or command.fed_by:
+            return action.text
+        words = [f"{name}={shlex.quote(value)}" for name, value in command.env.items()]
+        words += [word if "*" in word and " " not in word else shlex.quote(word) for word in command.words]
+        words += [f"< {shlex.quote(path)}" for path in command.inputs]
+        words += [f"{'>>' if command.appends else '>'} {shlex.quote(path)}" for path in command.outputs[:1]]
+        return " ".join(words)

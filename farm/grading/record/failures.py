@@ -1,0 +1,152 @@
+"""The commands of a skill that failed, and what the facts say about each."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from farm.grading.record.guide import ANY, Guide, names
+from farm.grading.record.obstacles import Obstacle, obstacle_to
+from farm.grading.record.statuses import points_into
+from farm.grading.record.timeline import Timeline
+from farm.text import one_line
+from farm.transcripts import symptoms
+from farm.transcripts.actions import Action, is_script_name
+
+_CANNOT_START = (126, 127)
+_NEARBY = 200  # An agent answers a failure within this many commands. The bound keeps long sessions linear.
+
+
+@dataclass(eq=False)
+class Failure:
+    timeline: Timeline
+    action: Action
+    guide: Guide
+
+    @property
+    def headline(self) -> str:
+        return one_line(symptoms.headline(self.action.output)) or f"exit code {self.action.exit_code}"
+
+    @cached_property
+    def obstacle(self) -> Obstacle | None:
+        return obstacle_to(self.timeline, self.action)
+
+    @cached_property
+    def form(self) -> Action | None:
+        """The documented command that is most like the one that failed."""
+        typed = {*self.action.args, *self.action.launcher, *self.action.env}
+
+        def distance(form: Action) -> int:
+            return len({*(arg for arg in form.args if ANY not in arg), *form.launcher, *form.env} ^ typed)
+
+        return min(self.guide.forms_of(self.action), key=distance, default=None)
+
+    @property
+    def documented(self) -> str | None:
+        return one_line(self.guide.as_written(self.form), 400) if self.form else None
+
+    @cached_property
+    def retry(self) -> Action | None:
+        """The same command, when it next worked."""
+        return next((later for later in self.response if self._is_retry(later)), None)
+
+    @property
+    def response(self) -> list[Action]:
+        """What the agent did next."""
+        start = self.action.index + 1
+        return self.timeline.actions[start : start + _NEARBY]
+
+    def _is_retry(self, later: Action) -> bool:
+        if later.failed or later.asks_for_help or not self.timeline.owner(later):
+            return False
+        if self.script_is_missing:  # Then the agent may have found it under another name.
+            return bool(later.script) and (later.program == self.action.program or not self.guide.forms_of(later))
+        subcommands = {self.action.subcommand, later.subcommand}
+        is_another_job = len(subcommands) > 1 and all(word and names(self.guide.text, word) for word in subcommands)
+        return later.program == self.action.program and not is_another_job
+
+    @cached_property
+    def script_is_missing(self) -> bool:
+        """The guide gives this very path, and the skill has no such file."""
+        script = self.action.script
+        is_documented = any(form.script == script for form in self.guide.forms_of(self.action))
+        return bool(script) and is_documented and self.guide.lacks(script or "")
+
+    @cached_property
+    def unknown_options(self) -> set[str]:
+        """Options of the command that its script does not have. In a log, only the error can show that."""
+        if not self.guide.complete:
+            return {flag for flag in self.action.flags if names(self.headline, flag)}
+        # An option that a script builds from a name, as Typer and Fire do, stands in it without its dashes.
+        source = self.guide.source.replace("_", "-")
+        spelled_out = re.search(r"""["' ]--\w""", source)
+        return {flag for flag in self.action.flags if not names(source, flag if spelled_out else flag.lstrip("-"))}
+
+    @cached_property
+    def broke(self) -> bool:
+        """The skill's script could not do its job. One that only exits non-zero may be reporting a finding."""
+        if not self.action.script:
+            return False
+        if self.script_is_missing or self.action.exit_code in _CANNOT_START:
+            return True
+        scripts = {self.action.script, *filter(is_script_name, self.guide.files)}
+        return any(points_into(self.action.output, script) for script in scripts)
+
+    @cached_property
+    def is_as_documented(self) -> bool:
+        """The agent typed the command as the guide gives it, on files that are not of its own making."""
+        if self.form is None or not follows(self.guide, self.action):
+            return False
+        if not (self.guide.holds(self.action.script or "") or self.script_is_missing):
+            return False
+        if any(source.failed or not source.only_looks for source in self.action.fed_by):
+            return False
+        writes = (write for path in self.action.reads for write in self.timeline.history.get(path, ()))
+        earlier = (write for write in writes if write.actions[0].index < self.action.index)
+        return all(self.timeline.is_by_skill(write) for write in earlier)
+
+    @property
+    def is_skills_fault(self) -> bool:
+        """Nothing that the agent or the environment did accounts for it."""
+        return self.is_as_documented and self.obstacle is None
+
+    @property
+    def culprit(self) -> str:
+        return posixpath.basename(self.action.script or self.action.program)
+
+
+def follows(guide: Guide, action: Action) -> bool:
+    """Whether the action starts its script as the guide does, leaves nothing out, and has no option of its own."""
+    if not all(names(guide.text, word) for word in (*action.flags, *action.env)):
+        return False
+    return any(_fits(form, action) for form in guide.forms_of(action))
+
+
+def _fits(form: Action, action: Action) -> bool:
+    if form.launcher and form.launcher != action.launcher:
+        return False
+    if action.launcher and not form.launcher and not form.args:  # The guide only names the script.
+        return True
+    has_arguments = bool(action.args or action.fed_by or action.reads) or not form.args
+    return has_arguments and form.launcher == action.launcher and form.env.keys() <= action.env.keys()
+
+
+def find_failures(timeline: Timeline) -> list[Failure]:
+    """Failed commands of a skill, and failed code of the agent's that loads the skill's or copies a snippet of it."""
+    found = []
+    for action in timeline.actions:
+        if not action.failed or action.asks_for_help:
+            continue
+        guide = timeline.owner(action) or _whose_code(timeline, action)
+        if guide:
+            found.append(Failure(timeline, action, guide))
+    return found
+
+
+def _whose_code(timeline: Timeline, action: Action) -> Guide | None:
+    if not action.code:
+        return None
+    for guide in timeline.guides:
+        if guide.is_quoted_in(action.code) or f"/{guide.name}/" in action.code + symptoms.ends_of(action.output):
+            return guide
+    return None

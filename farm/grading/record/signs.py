@@ -1,0 +1,155 @@
+"""Lists the signs: facts that may mean that a skill did not work as documented. They err towards raising."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from farm.grading.record.failures import Failure, follows
+from farm.grading.record.guide import Guide
+from farm.grading.record.obstacles import lost_connection
+from farm.grading.record.packages import is_install
+from farm.grading.record.timeline import Timeline, Write
+from farm.records.signs import SignKind
+from farm.text import first_few, one_line
+from farm.transcripts.actions import Action, Kind, is_script_name
+
+
+@dataclass(eq=False)
+class Raised:
+    """A sign, with the facts behind it."""
+
+    kind: SignKind
+    step: int
+    fact: str
+    failures: list[Failure] = field(default_factory=list)
+    edits: list[Write] = field(default_factory=list)  # Changes that the agent's own hand made to a skill.
+    id: str = ""
+
+
+def find_signs(timeline: Timeline, failures: list[Failure], *, edits_are_the_task: bool) -> list[Raised]:
+    signs = [
+        *_failed_commands(failures),
+        *_failed_connections(timeline),
+        *_installs(timeline),
+        *_replaced_results(timeline),
+    ]
+    for guide in timeline.guides:
+        signs += [*_other_commands(timeline, guide), *_missing_files(guide)]
+        if not edits_are_the_task:
+            signs += [*_changes(timeline, guide), *_handled_sources(timeline, guide), *_unused(timeline, guide)]
+    signs.sort(key=lambda sign: sign.step)
+    for number, sign in enumerate(signs, 1):
+        sign.id = f"s{number}"
+    return signs
+
+
+def _failed_commands(failures: list[Failure]) -> Iterator[Raised]:
+    by_program: dict[str, list[Failure]] = {}
+    for failure in failures:
+        by_program.setdefault(failure.action.program, []).append(failure)
+    for group in by_program.values():
+        first = group[0]
+        fact = f"`{one_line(first.action.text, 160)}` failed: {first.headline}"
+        if first.obstacle:
+            fact += f" ({first.obstacle.fact})"
+        if later := sorted({failure.action.step for failure in group} - {first.action.step}):
+            fact += f"; also at step {first_few([str(step) for step in later])}"
+        yield Raised("command_failed", first.action.step, fact, failures=group)
+
+
+def _failed_connections(timeline: Timeline) -> Iterator[Raised]:
+    steps_by_fact: dict[str, int] = {}
+    for step in timeline.checkpoint_of:
+        if lost := lost_connection(timeline, step):
+            steps_by_fact.setdefault(lost.fact, step)
+    for fact, step in steps_by_fact.items():
+        yield Raised("connection_failed", step, fact)
+
+
+def _installs(timeline: Timeline) -> Iterator[Raised]:
+    installs = [action for action in timeline.actions if is_install(action)]
+    if installs:
+        commands = first_few([f"`{one_line(action.text, 100)}`" for action in installs])
+        yield Raised("installed", installs[0].step, f"the agent ran {commands}")
+
+
+def _replaced_results(timeline: Timeline) -> Iterator[Raised]:
+    """Files that the skill's command wrote, and that the agent then wrote again."""
+    replaced: dict[str, Action] = {}
+    for path, writes in timeline.history.items():
+        actions = (action for write in writes for action in write.actions)
+        made = next((write for write in writes if timeline.is_by_skill(write)), None)
+        if made is None or timeline.holder(path):
+            continue
+        own = (a for a in actions if a.index > made.actions[0].index and not timeline.is_for_skill(a))
+        if action := next((a for a in own if path in a.writes or a.step > made.actions[0].step), None):
+            replaced[posixpath.relpath(path, timeline.cwd)] = action
+    if replaced:
+        step = min(action.step for action in replaced.values())
+        yield Raised("result_replaced", step, f"the agent changed {first_few(list(replaced))}, which the skill wrote")
+
+
+def _other_commands(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
+    """The skill's scripts, started otherwise than the guide gives them."""
+    seen = set()
+    for action in timeline.actions:
+        if not action.script or timeline.owner(action) is not guide or action.asks_for_help or action.failed:
+            continue
+        if guide.scripts and not follows(guide, action) and action.program not in seen:
+            seen.add(action.program)
+            yield Raised("command_differs", action.step, f"the guide does not give `{one_line(action.text, 160)}`")
+
+
+def _missing_files(guide: Guide) -> Iterator[Raised]:
+    if guide.loaded_at and guide.missing_paths:
+        fact = f"the guide of {guide.name} names {first_few(guide.missing_paths, 8)}, which the skill does not ship"
+        yield Raised("file_missing", guide.loaded_at, fact)
+
+
+def _changes(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
+    """One sign for each step that changed the skill. What its own commands write there is no change."""
+    by_step: dict[int, list[Write]] = {}
+    for write in timeline.writes:
+        if timeline.holder(write.path) is guide and not _is_skills_own(timeline, write):
+            by_step.setdefault(write.actions[0].step, []).append(write)
+    for step, writes in by_step.items():
+        paths = first_few(list(dict.fromkeys(guide.relative(write.path) for write in writes)))
+        verb = "changed" if any(map(alters_shipped_file, writes)) else "wrote to"
+        yield Raised("skill_changed", step, f"the agent {verb} {paths} in the skill {guide.name}", edits=writes)
+
+
+def _is_skills_own(timeline: Timeline, write: Write) -> bool:
+    return all(timeline.is_for_skill(action) or is_install(action) for action in write.actions)
+
+
+def alters_shipped_file(write: Write) -> bool:
+    """False for a new file, and for one that ended as it began."""
+    if write.change is None:  # A log shows that a file was there only where the command edits it in place.
+        return any(write.path in action.reads for action in write.actions)
+    return write.change.before is not None and write.change.before != write.change.after
+
+
+def _handled_sources(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
+    """An agent that reads or copies a script may have seen a fault in it, and gone round it in silence."""
+    found: dict[SignKind, Raised] = {}
+    for action in timeline.actions:
+        if action.kind not in (Kind.FILTER, Kind.FILE) or action.failed or timeline.owner(action):
+            continue
+        read = sorted(path for path in action.reads - action.writes if _is_source(guide, path, action))
+        if read:
+            kind: SignKind = "skill_copied" if action.writes else "source_read"
+            fact = f"the agent {'copied' if action.writes else 'read'} the skill's {guide.relative(read[0])}"
+            found.setdefault(kind, Raised(kind, action.step, fact))
+    yield from found.values()
+
+
+def _is_source(guide: Guide, path: str, action: Action) -> bool:
+    copies_a_folder = action.kind is Kind.FILE and (path == guide.folder or path.endswith("/scripts"))
+    return guide.holds(path) and (is_script_name(path) or copies_a_folder)
+
+
+def _unused(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
+    used = any(a.script and timeline.owner(a) is guide and not a.asks_for_help for a in timeline.actions)
+    if guide.loaded_at and guide.scripts and not used:
+        fact = f"the guide of {guide.name} gives {first_few(guide.scripts)}, and the agent ran none of its scripts"
+        yield Raised("script_unused", guide.loaded_at, fact)

@@ -1,0 +1,156 @@
+"""Whether each assertion holds at the end of a trial, and which recorded repairs it rests on."""
+
+import posixpath
+from dataclasses import dataclass, replace
+
+from farm.grading.record.dependence import files_resting_on
+from farm.grading.record.facts import Facts
+from farm.grading.record.repairs import Repair
+from farm.grading.record.timeline import Timeline, pipeline_into
+from farm.grading.reproduction import first_failure
+from farm.grading.review.outputs import Outputs, in_workspace
+from farm.grading.typed import Observation, Observer, wording
+from farm.patterns import compile_pattern
+from farm.records import assertions as kinds
+from farm.records.contract import Case
+from farm.records.order import WORKSPACE, Order
+from farm.records.ruling import Ruled
+from farm.records.verdict import AssertionResult
+from farm.text import one_line
+from farm.transcripts.loading import Load
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An assertion at the end of the run, and what that was seen in."""
+
+    id: str
+    type: str
+    expected: str
+    final: bool | None
+    evidence: str
+    step: int | None = None
+    paths: tuple[str, ...] = ()
+    by_chance: bool = False  # It holds only on a file that a failed command left.
+
+    def result(self, depends_on: tuple[str, ...] = ()) -> AssertionResult:
+        return AssertionResult(
+            id=self.id,
+            type=self.type,
+            expected=self.expected,
+            first_attempt=self.final and not depends_on and not self.by_chance,
+            final=self.final,
+            evidence=self.evidence,
+            step=self.step,
+            depends_on=depends_on,
+        )
+
+
+def typed_outcomes(case: Case, observer: Observer, facts: Facts) -> list[Outcome]:
+    found = []
+    for assertion in case.assertions:
+        if isinstance(assertion, kinds.Judged):
+            continue
+        seen = observer.observe(assertion)
+        if seen.holds and isinstance(assertion, kinds.CommandSucceeded):
+            seen = _failed_unseen(assertion, facts.timeline) or seen
+        outcome = _outcome(assertion, seen, facts.timeline)
+        says_little = assertion.negate or isinstance(assertion, kinds.FileExists)
+        if outcome.final and says_little and (step := _left_by_crash(outcome, facts)):
+            evidence = f"{outcome.paths[0]} is only what a failed command left at step {step}"
+            outcome = replace(outcome, by_chance=True, evidence=evidence)
+        found.append(outcome)
+    return found
+
+
+def judged_outcomes(case: Case, ruled: Ruled, outputs: Outputs, timeline: Timeline) -> list[Outcome]:
+    answers, found = {answer.id: answer for answer in ruled.ruling.answers}, []
+    for assertion in (a for a in case.assertions if isinstance(a, kinds.Judged)):
+        answer, cited = answers[assertion.id], in_workspace(answers[assertion.id].file)
+        holds = {"holds": True, "fails": False}.get(answer.verdict)
+        evidence = one_line(answer.reason, 600) + (f" ({one_line(cited)})" if cited else "")
+        # A judge may rule on a file that it never saw. Such a ruling does not count.
+        if unseen := outputs.unseen_for(assertion.text, cited, saw_images=ruled.saw_images):
+            hint = "; set images = true for a judge that can see" if unseen in outputs.images else ""
+            holds, evidence = None, f"{unseen} could not be read{hint}"
+        about = [path for path in outputs.texts if path == cited or posixpath.basename(path) in assertion.text]
+        found.append(_outcome(assertion, Observation(holds, evidence, tuple(about), answer.step), timeline))
+    return found
+
+
+def unjudged_outcomes(case: Case, reason: str, timeline: Timeline) -> list[Outcome]:
+    return [_outcome(a, Observation(None, reason), timeline) for a in case.assertions if isinstance(a, kinds.Judged)]
+
+
+def _outcome(assertion: kinds.Assertion, seen: Observation, timeline: Timeline) -> Outcome:
+    final = None if seen.holds is None else seen.holds != assertion.negate
+    writes = timeline.history.get(f"{WORKSPACE}/{seen.paths[0]}") if seen.paths else None
+    step = seen.step or (writes[-1].actions[-1].step if writes else None)
+    return Outcome(assertion.id, assertion.type, wording(assertion), final, seen.evidence, step, seen.paths)
+
+
+def _failed_unseen(assertion: kinds.CommandSucceeded, timeline: Timeline) -> Observation | None:
+    """The command never worked, though a pipe or `|| true` made its step look so."""
+    wanted, pattern = assertion.command.replace("{skill_dir}", ""), compile_pattern(assertion.pattern)
+    about = [action for action in timeline.actions if wanted in action.text and pattern.search(action.text)]
+    runs = [action for action in about if action.script] or about
+    if not (wanted or assertion.pattern) or not runs or not all(action.failed for action in runs):
+        return None
+    return Observation(False, f"it failed at step {runs[-1].step}, behind a pipe or `||`", step=runs[-1].step)
+
+
+def _left_by_crash(outcome: Outcome, facts: Facts) -> int | None:
+    """A redirection makes its file even when the command then dies."""
+    writes = facts.timeline.history.get(f"{WORKSPACE}/{outcome.paths[0]}") if outcome.paths else None
+    if not writes:
+        return None
+    writers = pipeline_into(writes[-1].actions[-1])
+    crashed = (failure.action for failure in facts.failures if failure.broke and failure.retry is None)
+    return next((action.step for action in crashed if action in writers), None)
+
+
+def commands_ran(case: Case, timeline: Timeline) -> list[Outcome]:
+    """With no agent, every command must succeed, unless the case says for itself which should."""
+    if any(isinstance(assertion, kinds.CommandSucceeded) for assertion in case.assertions):
+        return []
+    failure = first_failure(timeline)
+    if failure is None and case.assertions:
+        return []
+    return [Outcome("run", "run", "every command exits 0", failure is None, failure or "each did")]
+
+
+def activation(case: Case, order: Order, loads: list[Load]) -> list[Outcome]:
+    """Whether the right skill was loaded. Listed where it fails, and where it is all that the case is about."""
+    name, loaded = order.skill.name, [load.name for load in loads]
+    wanted = [name, *case.expected_skills] if case.should_trigger else list(case.expected_skills)
+    if any(isinstance(a, kinds.SkillUsed) and a.negate and a.skill in ("", name) for a in case.assertions):
+        return []
+    if case.should_trigger is False:
+        holds, expected = name not in loaded, f"{name} is not loaded"
+    elif wanted:
+        holds, expected = any(skill in loaded for skill in wanted), f"{' or '.join(wanted)} is loaded"
+    else:
+        return []
+    if holds and case.kind == "task":
+        return []
+    evidence = f"the prompt went to {', '.join(dict.fromkeys(loaded))}" if loaded else "no skill was loaded"
+    return [Outcome("activation", "activation", expected, holds, evidence)]
+
+
+def resting_on(repair: Repair, outcomes: list[Outcome], timeline: Timeline) -> set[str]:
+    """The ids of the assertions that may hold only thanks to a repair. The agent's own words always may."""
+    files = files_resting_on(timeline, repair)
+    found = set()
+    for outcome in outcomes:
+        if outcome.type in ("skill_used", "tool_used", "activation"):
+            rests = False
+        elif outcome.paths:
+            tops = tuple(f"{WORKSPACE}/{path}/" for path in outcome.paths)
+            rests = any(f"{path}/".startswith(tops) for path in files)
+        elif outcome.type == "command_succeeded":
+            rests = (outcome.step or 0) >= repair.actions[0].step
+        else:
+            rests = outcome.type != "script"
+        if rests:
+            found.add(outcome.id)
+    return found

@@ -1,0 +1,57 @@
+"""A trial's output files, as far as a judge can be shown them."""
+
+import base64
+import posixpath
+from dataclasses import dataclass, field
+
+from farm.inputs import MEGABYTE
+from farm.models.dialects.base import Image
+from farm.records.bundle import BundleFiles
+from farm.records.documents import image_type, is_document
+from farm.records.verdict import Checked
+
+_MAX_FILES, _MAX_IMAGES = 200, 8
+_NOT_OUTPUT = {".git", "node_modules", "site-packages"}
+
+
+@dataclass
+class Outputs:
+    texts: dict[str, str] = field(default_factory=dict)
+    images: dict[str, Image] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+
+    def unseen_for(self, assertion: str, cited: str | None, *, saw_images: bool) -> str | None:
+        """A file that a ruling on this assertion needs, and that the judge was not shown."""
+        unseen = self.unreadable + ([] if saw_images else list(self.images))
+        needed = [path for path in unseen if path == cited or posixpath.basename(path) in assertion]
+        if not any(posixpath.basename(path) in assertion for path in self.texts):
+            needed += [path for path in unseen if is_document(path) or not self.texts]
+        return needed[0] if needed else None
+
+
+def read_outputs(files: BundleFiles, checked: Checked) -> Outputs:
+    outputs = Outputs()
+    paths = [path for path in files.bundle.outputs if _NOT_OUTPUT.isdisjoint(path.split("/"))]
+    paths.sort(key=lambda path: (path.count("/"), path))
+    for path in paths[:_MAX_FILES]:
+        data, kind = files.final(path), image_type(path)
+        if (text := checked.documents.get(path)) is not None:
+            outputs.texts[path] = text
+        elif data and kind and len(data) < 4 * MEGABYTE and len(outputs.images) < _MAX_IMAGES:
+            outputs.images[path] = Image(kind, base64.b64encode(data).decode())
+        elif data is None or kind or is_document(path):
+            outputs.unreadable.append(path)
+        else:
+            outputs.texts[path] = as_text(data)
+    if len(paths) > _MAX_FILES:
+        outputs.texts["left out"] = f"{len(paths) - _MAX_FILES} more files"
+    return outputs
+
+
+def as_text(data: bytes) -> str:
+    return f"({len(data)} bytes, not text)" if b"\0" in data[:8000] else data.decode(errors="replace")
+
+
+def in_workspace(path: str | None) -> str | None:
+    """A path that a judge cites, from the workspace."""
+    return path and path.removeprefix("/workspace/").removeprefix("./")
