@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import accumulate
 
 from farm.errors import NoVerdictError
+from farm.execution.gateway.traffic import Traffic
 from farm.execution.trace import Trace
 from farm.inputs import MEGABYTE
 from farm.records.archive import File, pack
@@ -36,13 +37,19 @@ class Checkpoints:
         self._scan()
         self._room = _SMALL_FILES_TOTAL  # From here on, small versions are kept: a patch is made from them.
 
-    def take(self, steps: Sequence[int], refused: Sequence[str]) -> None:
+    def take(self, steps: Sequence[int], traffic: Traffic) -> None:
         changes = self._scan()
         exits = tuple((self._redactor.text(command), status) for command, status in self._trace.read())
-        if changes or refused or (exits and steps):
+        if changes or not traffic.is_empty() or (exits and steps):
             self.taken.append(
                 Checkpoint(
-                    steps=tuple(steps), changes=changes, exits=exits, refused=tuple(map(self._redactor.text, refused))
+                    steps=tuple(steps),
+                    changes=changes,
+                    exits=exits,
+                    refused=tuple(map(self._redactor.text, traffic.refused)),
+                    unreachable=tuple(map(self._redactor.text, traffic.unreachable)),
+                    failed_connections=traffic.failed_connections,
+                    connections=traffic.connections,
                 )
             )
 

@@ -39,7 +39,7 @@ class Recorder:
         self._seen = len(steps)
         done = {number: step for number, step in self._waiting.items() if step.answered or final}
         self._waiting = {number: step for number, step in self._waiting.items() if number not in done}
-        self._checkpoints.take(list(done), self._gateway.take_refused())
+        self._checkpoints.take(list(done), self._gateway.traffic.take())
         if self._order.until_choice and not final:
             installed = {package.name for package in self._order.packages}
             chosen = any(load.name in installed for number, step in done.items() for load in loads_in(number, step))

@@ -94,7 +94,7 @@ def _after_setup(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, fix
                 for command in order.needs.setup:
                     outcome = session.run(order.layout.expand(command, order.skill), environment_for(order))
                     if outcome.exit_code:
-                        raise _setup_failure(command, outcome.output, gateway.refused)
+                        raise _setup_failure(command, outcome.output, gateway.traffic.take().refused)
             list(tree.walk(folder.path, limits))
             result.parent.mkdir(parents=True, exist_ok=True)
             unfinished = Path(tempfile.mkdtemp(dir=result.parent))

@@ -41,6 +41,13 @@ class Checkpoint(Record):
     steps: tuple[int, ...]
     changes: tuple[Change, ...]
     refused: tuple[str, ...] = Field((), description="Hosts that the gateway refused meanwhile.")
+    unreachable: tuple[str, ...] = Field((), description="Allowed hosts that the gateway could not connect to.")
+    failed_connections: int = Field(
+        0, description="Attempts that failed inside the sandbox: a closed port, no route, a failed name lookup."
+    )
+    connections: int = Field(
+        0, description="Connections made through the gateway's proxy or to a server in the sandbox; not to the model."
+    )
     exits: tuple[tuple[str, int], ...] = Field((), description="Each simple command and its status, as bash saw it.")
 
 

@@ -72,6 +72,8 @@ class Session:
         link.socket.settimeout(30)
         self.environment = dict(_ENVIRONMENT)
         self.accept: Callable[[socket.socket], None] = socket.socket.close
+        self.note_failed: Callable[[int], None] = lambda count: None
+        self.note_connected: Callable[[int], None] = lambda count: None
         self.port = 0
 
     def greet(self) -> None:
@@ -122,6 +124,8 @@ class Session:
                     return number
                 if kind == b"O":
                     output.add(body)
+                elif kind in (b"F", b"C"):
+                    self._note_count(kind, number)
                 else:
                     self._relay_in(kind, number, body)
             if output.size > self._spec.limits.output_mb * MEGABYTE:
@@ -160,6 +164,15 @@ class Session:
 
     def _gone(self) -> NoVerdictError:
         return NoVerdictError(f"The sandbox stopped: {one_line(self._link.last_words(), 400)}.", "See `farm doctor`.")
+
+    def _note_count(self, kind: bytes, count: int) -> None:
+        """Pass on the runner's count of connections that failed (F) or were made (C) inside the sandbox."""
+        if self._remapped:  # The host sandbox has no network of its own, so its counts are the whole machine's.
+            return
+        if kind == b"F":
+            self.note_failed(count)
+        else:
+            self.note_connected(count)
 
     def _relay_in(self, kind: bytes, number: int, body: bytes) -> None:
         if kind == b"N" and (number in self._connections or len(self._connections) >= _MAX_CONNECTIONS):

@@ -4,11 +4,16 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from farm.records.archive import Archive
 
 ONCE = ("--trials", "1", "--no-suggest")
 ADD_UP = "python3 {skill}/scripts/add.py numbers.txt > sum.txt"
 SAYS_DONE = {"type": "answer_contains", "text": "Done"}
+
+everywhere = pytest.mark.parametrize("sandbox", ["docker", "bwrap", "host"], indirect=True)
+isolated = pytest.mark.parametrize("sandbox", ["docker", "bwrap"], indirect=True)
 
 
 def holds(path, text):
@@ -104,3 +109,14 @@ except OSError:
     print("outside: closed")
 """
 FOUND_NOTHING = "searched\nkeys: []\noutside: closed"
+
+
+def traffic(project, trial):
+    """What each checkpoint says of connections, by its steps. Empty facts and checkpoints are left out."""
+    assert trial["bundle"], trial["reason"]
+    found = {}
+    for point in project.bundle(trial)["checkpoints"]:
+        names = ("refused", "unreachable", "failed_connections", "connections")
+        if facts := {name: point[name] for name in names if point[name]}:
+            found[tuple(point["steps"])] = facts
+    return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from execution.kit import ADD_UP, FOUND_NOTHING, ONCE, SEARCH, by, calls, holds, printed, statuses, stored
+from execution.kit import ADD_UP, FOUND_NOTHING, ONCE, SEARCH, by, calls, holds, printed, statuses, stored, traffic
 from farm.execution.runtimes.adapters import ADAPTERS
 from support.model import KEY, Call, Fault, Say, all_strings
 from support.project import ADD
@@ -152,6 +152,22 @@ def test_a_skill_finds_no_key_and_reaches_only_what_is_allowed(cli, project, mod
     assert "/skills/adder" in calls(project, trial)[3]["text"]
     assert len(site.visits) == 1
     assert KEY.encode() not in stored(project)
+
+
+def test_connections_are_charged_to_their_step_and_the_agent_adds_none_of_its_own(cli, project, model, site):
+    project.adder(network=[site.place], case={"follow_ups": ["Once more."]})
+    project.configure(allow={"private_hosts": [site.place]})
+    closed_port = "python3 -c \"import socket; socket.create_connection(('127.0.0.1', 9))\""
+    moves = [closed_port, "sleep 3", f"curl -s {site.url}", ADD_UP, Say("First."), "sleep 1", closed_port]
+    model.script("Add up adder.", "adder", *moves)
+
+    trial = project.run(*ONCE).trial
+
+    assert traffic(project, trial) == {
+        (3,): {"failed_connections": 1},
+        (5,): {"connections": 1},
+        (10,): {"failed_connections": 1},
+    }
 
 
 def test_a_trigger_test_stops_the_agent_at_its_choice(cli, project, model):

@@ -5,6 +5,7 @@ import pytest
 from execution.kit import ONCE, kept_files, scripted
 from farm.errors import NoVerdictError
 from farm.execution.checkpoints import Checkpoints
+from farm.execution.gateway.traffic import Traffic
 from farm.records.archive import Archive
 from farm.redaction import Redactor
 from farm.sandbox.folder import trial_folder
@@ -60,13 +61,13 @@ def test_a_folder_swapped_for_a_link_after_the_last_whole_scan_is_not_followed(w
         checkpoints = Checkpoints(folder, Limits(files=5), Redactor({}))
         (workspace / "out").mkdir()
         (workspace / "out/big").write_bytes(bytes(2 << 20))
-        checkpoints.take([1], [])
+        checkpoints.take([1], Traffic())
         (workspace / "out").rename(workspace / "moved")
         (workspace / "out").symlink_to(tmp_path)
         for name in "abcdef":
             (workspace / name).touch()
         with pytest.raises(NoVerdictError, match="5 files"):
-            checkpoints.take([2], [])
+            checkpoints.take([2], Traffic())
 
         kept = Archive(checkpoints.contents((), ".agents/"))
 

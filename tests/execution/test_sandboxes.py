@@ -9,7 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from execution.kit import FOUND_NOTHING, ONCE, SEARCH, by, holds, kept_files, printed, scripted, statuses, stored
+from execution.kit import (
+    FOUND_NOTHING,
+    ONCE,
+    SEARCH,
+    by,
+    everywhere,
+    holds,
+    isolated,
+    kept_files,
+    printed,
+    scripted,
+    statuses,
+    stored,
+)
 from farm.errors import NoVerdictError
 from farm.records.archive import File
 from farm.sandbox.base import Spec
@@ -19,17 +32,7 @@ from farm.sandbox.session import open_session
 from farm.settings import Limits
 from support.model import KEY
 from support.project import wait_until
-from support.services import IMAGE, containers_under, require_sandbox
-
-everywhere = pytest.mark.parametrize("sandbox", ["docker", "bwrap", "host"], indirect=True)
-isolated = pytest.mark.parametrize("sandbox", ["docker", "bwrap"], indirect=True)
-
-
-@pytest.fixture
-def sandbox(request, project):
-    require_sandbox(request.param)
-    project.configure(run={"sandbox": request.param} | ({"image": IMAGE} if request.param == "docker" else {}))
-    return request.param
+from support.services import IMAGE, containers_under
 
 
 @contextmanager

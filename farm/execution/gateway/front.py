@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from farm.errors import CancelledError
 from farm.execution.gateway.hosts import HostPolicy
+from farm.execution.gateway.traffic import TrafficLog
 from farm.sandbox.session import Session
 
 if TYPE_CHECKING:
@@ -19,13 +20,9 @@ class Gateway:
         self.hosts, self._cancelled = hosts, cancelled
         self.port = 0
         self.closed = False
-        self.refused: list[str] = []
+        self.traffic = TrafficLog()
         self.model: ModelRoute | None = None  # Only agents that run inside the sandbox get one.
         self.ending: Exception | None = None
-
-    def take_refused(self) -> list[str]:
-        refused, self.refused = self.refused, []
-        return refused
 
     def check(self) -> None:
         if self._cancelled.is_set():
@@ -36,6 +33,8 @@ class Gateway:
     @contextmanager
     def serving(self, session: Session) -> Iterator[None]:
         self.port, session.accept = session.port, self._accept
+        session.note_failed = self.traffic.note_failed
+        session.note_connected = self.traffic.note_connected
         url = f"http://127.0.0.1:{self.port}"
         direct = "" if self.hosts.asks_for_loopback else "localhost,127.0.0.1,::1"
         proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}

@@ -16,6 +16,17 @@ class RefusedError(Exception):
     pass
 
 
+def name_of(host: str, port: int) -> str:
+    """A host as the records name it: with its port, unless that is one of the web's."""
+    if port in _WEB_PORTS:
+        return _plain(host)
+    return f"{_plain(host)}:{port}"
+
+
+def _plain(host: str) -> str:
+    return host.lower().rstrip(".")
+
+
 def _split(entry: str) -> tuple[str, int | None]:
     """A host as people write it: in any case, perhaps with a scheme, a port or a path."""
     place = entry.strip().lower().rpartition("://")[2].partition("/")[0]
@@ -49,9 +60,9 @@ class HostPolicy:
 
     def connect(self, host: str, port: int) -> socket.socket:
         """Connects to the very address that was checked, so that a name cannot change its answer in between."""
-        host = host.lower().rstrip(".")
+        host = _plain(host)
         if not (_covers(self._asked, host, port, any_port=True) and self._is_allowed(host, port)):
-            raise RefusedError(host if port in _WEB_PORTS else f"{host}:{port}")
+            raise RefusedError(name_of(host, port))
         addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
         if not all(map(is_public, addresses)) and not _covers(self._allow.private_hosts, host, port, any_port=True):
             raise RefusedError(f"{host} (a private address, which needs allow.private_hosts)")

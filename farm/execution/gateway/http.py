@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from farm.errors import CancelledError, FarmError
-from farm.execution.gateway.hosts import RefusedError
+from farm.execution.gateway.hosts import RefusedError, name_of
 from farm.inputs import MEGABYTE
 from farm.text import one_line
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from farm.execution.gateway.front import Gateway
 
 _MAX_BODY = 64 * MEGABYTE
-_MAX_REFUSALS = 50
 
 
 def serve(connection: socket.socket, gateway: "Gateway") -> None:
@@ -67,12 +66,12 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             upstream = self.server.hosts.connect(host, port)
         except RefusedError as refusal:
-            name = one_line(str(refusal))
-            if name not in self.server.refused and len(self.server.refused) < _MAX_REFUSALS:
-                self.server.refused.append(name)
-            return self._refuse(403, f"skillfarm gateway: refused {name}")
+            self.server.traffic.note_refused(str(refusal))
+            return self._refuse(403, f"skillfarm gateway: refused {one_line(str(refusal))}")
         except OSError as error:
+            self.server.traffic.note_unreachable(name_of(host, port))
             return self._refuse(502, f"Bad Gateway: {host}: {error}")
+        self.server.traffic.note_connected(1)
         with upstream:
             if target is None:
                 self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")

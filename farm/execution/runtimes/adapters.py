@@ -118,13 +118,21 @@ def _opencode(order: Order, model: ModelSettings, url: str) -> Launch:
         "models": {model.model: {}},
     }
     config = {"autoupdate": False, "share": "disabled", "snapshot": False, "provider": {"farm": provider}}
+    # Unless its plugin library looks installed, OpenCode calls npm in the background. That would count as a
+    # connection that failed during the skill's steps.
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    home_files = {
+        ".config/opencode/opencode.json": json.dumps(config),
+        ".config/opencode/package-lock.json": json.dumps(lock),
+        ".config/opencode/node_modules/": "",
+    }
     switches = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     command = f"opencode run --format json --auto --pure --title trial -m {shlex.quote(f'farm/{model.model}')}"
     return Launch(
         command,
         f"{command} --continue",
         {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches},
-        {".config/opencode/opencode.json": json.dumps(config)},
+        home_files,
     )
 
 

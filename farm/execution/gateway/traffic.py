@@ -1,0 +1,58 @@
+"""What became of a sandbox's attempts to connect. Calls to the model are not among them."""
+
+import threading
+from dataclasses import dataclass, field
+
+from farm.text import one_line
+
+_MAX_HOSTS = 50
+
+
+@dataclass
+class Traffic:
+    """The attempts of some stretch of time. `Checkpoint` says what each field means."""
+
+    refused: list[str] = field(default_factory=list)
+    unreachable: list[str] = field(default_factory=list)
+    failed_connections: int = 0
+    connections: int = 0
+
+    def is_empty(self) -> bool:
+        return self == Traffic()
+
+
+class TrafficLog:
+    """Collects traffic from the gateway's threads and from the runner, until it is taken."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._traffic = Traffic()
+
+    def note_refused(self, host: str) -> None:
+        with self._lock:
+            _add_host(self._traffic.refused, host)
+
+    def note_unreachable(self, host: str) -> None:
+        with self._lock:
+            _add_host(self._traffic.unreachable, host)
+
+    def note_failed(self, count: int) -> None:
+        with self._lock:
+            self._traffic.failed_connections += count
+
+    def note_connected(self, count: int) -> None:
+        with self._lock:
+            self._traffic.connections += count
+
+    def take(self) -> Traffic:
+        """Return what was noted since the last call."""
+        with self._lock:
+            taken = self._traffic
+            self._traffic = Traffic()
+        return taken
+
+
+def _add_host(hosts: list[str], host: str) -> None:
+    name = one_line(host)
+    if name not in hosts and len(hosts) < _MAX_HOSTS:
+        hosts.append(name)
