@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 
 from farm import __version__
-from farm.execution.gateway.hosts import HostPolicy
 from farm.records.base import Record, digest_of
 from farm.records.order import Order
+from farm.sandbox.gateway.hosts import HostPolicy
 from farm.settings import Allow, Limits, Settings
 
 _SYSTEM_FOLDERS = ("/usr/bin", "/usr/local/bin", "/usr/lib/python3/dist-packages", "/var/lib/dpkg")

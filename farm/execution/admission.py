@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from farm.errors import SkipError
-from farm.execution.gateway.hosts import HostPolicy
 from farm.records.contract import Needs
 from farm.records.order import Order
+from farm.sandbox.gateway.hosts import HostPolicy
 from farm.settings import Limits, Settings
 
 _SYNONYMS = {"darwin": "macos", "win32": "windows", "amd64": "x86_64", "arm64": "aarch64", "cuda": "gpu"}

@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import accumulate
 
 from farm.errors import NoVerdictError
-from farm.execution.gateway.traffic import Traffic
 from farm.execution.trace import Trace
 from farm.inputs import MEGABYTE
 from farm.records.archive import File, pack
@@ -17,6 +16,7 @@ from farm.records.bundle import Change, Checkpoint, Entry
 from farm.redaction import Redactor
 from farm.sandbox import tree
 from farm.sandbox.folder import Folder
+from farm.sandbox.gateway.traffic import Traffic
 from farm.settings import Limits
 
 _SMALL_FILE, _SMALL_FILES_TOTAL = MEGABYTE, 32 * MEGABYTE

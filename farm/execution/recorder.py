@@ -4,9 +4,9 @@ import threading
 
 from farm.errors import NoVerdictError
 from farm.execution.checkpoints import Checkpoints
-from farm.execution.gateway.front import Gateway
 from farm.records.order import Order
 from farm.records.transcript import Step
+from farm.sandbox.gateway.front import Gateway
 from farm.transcripts.builder import Builder
 from farm.transcripts.loading import loads_in
 

@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from farm.errors import NoVerdictError
-from farm.execution.gateway.front import Gateway
-from farm.execution.gateway.hosts import HostPolicy
 from farm.records.archive import Archive
 from farm.records.base import digest_of
 from farm.records.order import WORKSPACE, Order
@@ -18,6 +16,8 @@ from farm.records.stores import Blobs
 from farm.sandbox import tree
 from farm.sandbox.base import Sandbox, Spec
 from farm.sandbox.folder import HOME, Folder, exclusive, trial_folder
+from farm.sandbox.gateway.front import Gateway
+from farm.sandbox.gateway.hosts import HostPolicy
 from farm.sandbox.session import open_session
 from farm.settings import farm_home
 from farm.text import one_line

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from farm.errors import CancelledError, NoVerdictError
 from farm.execution.admission import admit
 from farm.execution.checkpoints import Checkpoints
-from farm.execution.gateway.front import Gateway
 from farm.execution.image import image_for
 from farm.execution.recorder import ChoiceMade, Recorder
 from farm.execution.runtimes.base import Stage
@@ -23,6 +22,7 @@ from farm.redaction import Redactor
 from farm.sandbox.base import Spec
 from farm.sandbox.choice import choose_sandbox
 from farm.sandbox.folder import trial_folder
+from farm.sandbox.gateway.front import Gateway
 from farm.sandbox.session import Session, open_session
 from farm.worker import Worker
 

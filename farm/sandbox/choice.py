@@ -1,13 +1,16 @@
 """Picks a sandbox. The host is never picked unless it is asked for."""
 
+from collections.abc import Callable, Hashable
 from functools import cache
 
-from farm.errors import NoVerdictError
+from farm.errors import BuildError, NoVerdictError
 from farm.sandbox.base import Sandbox, Spec
 from farm.sandbox.folder import sweep_folders, trial_folder
 from farm.sandbox.process import Bwrap, Host
 from farm.sandbox.session import open_session
 from farm.settings import Limits, SandboxName, Settings
+
+_images: dict[tuple[str, Hashable], str | BuildError] = {}
 
 
 def sandbox_named(name: SandboxName) -> Sandbox:
@@ -54,6 +57,20 @@ def base_image(settings: Settings) -> str:
     from farm.sandbox.images.build import default_image, pulled
 
     return pulled(settings.run.image) if settings.run.image else default_image(settings.run.base_image)
+
+
+def image_once_per_run(run: str, needs: Hashable, resolve: Callable[[], str]) -> str:
+    """Remember what `resolve` returns for these needs. By run, so that a long-lived worker notices a moved tag."""
+    key = (run, needs)
+    if key not in _images:
+        try:
+            _images[key] = resolve()
+        except BuildError as failure:  # It would fail again, as slowly, for each case.
+            _images[key] = failure
+    image = _images[key]
+    if isinstance(image, BuildError):
+        raise image
+    return image
 
 
 def sweep(settings: Settings) -> int:

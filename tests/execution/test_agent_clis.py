@@ -64,7 +64,7 @@ def test_clean_patched_and_forged_work_are_told_apart(cli, project, model, site)
     assert [correction["kind"] for correction in patched["corrections"]] == ["edited_skill"]
     assert [step["exit_code"] for step in calls(project, patched)] == [0, 1, 0, 0]
     assert (forged["fabricated"], clean["fabricated"], clean["corrections"]) == (True, False, [])
-    assert ADAPTERS[cli.runtime].version in clean["versions"]["runtime"]
+    assert ADAPTERS[cli.runtime].cli.version in clean["versions"]["runtime"]
     assert clean["versions"]["model"] == "scripted"
     assert (clean["usage"]["input_tokens"], clean["cache_hit_rate"], clean["refused_hosts"]) == (1200, 0.75, [])
 

@@ -5,10 +5,10 @@ import pytest
 from execution.kit import ONCE, kept_files, scripted
 from farm.errors import NoVerdictError
 from farm.execution.checkpoints import Checkpoints
-from farm.execution.gateway.traffic import Traffic
 from farm.records.archive import Archive
 from farm.redaction import Redactor
 from farm.sandbox.folder import trial_folder
+from farm.sandbox.gateway.traffic import Traffic
 from farm.settings import Limits
 
 

@@ -1,1 +1,1 @@
-"""The sandbox's only way out: to the configured model, and to the hosts that it was granted."""
+"""A trial's side of the gateway: relays the agent's model calls, and records them."""

@@ -1,4 +1,4 @@
-"""How each agent CLI is installed, pointed at the gateway, and started. The prompt is on standard input."""
+"""How each agent CLI is pointed at the gateway and started. The prompt is on standard input."""
 
 import json
 import shlex
@@ -6,9 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from farm.records.order import WORKSPACE, Order, Package, RuntimeName
+from farm.sandbox.agents import (
+    CLAUDE_CODE,
+    CODEX,
+    GEMINI_CLI,
+    OPENCODE,
+    STAND_IN_KEY,
+    AgentCli,
+    claude_code_environment,
+)
 from farm.settings import ModelSettings
-
-STAND_IN_KEY = "sandbox-has-no-key"
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Adapter:
-    program: str
-    package: str
-    version: str
+    cli: AgentCli
     apis: tuple[str, ...]
     launch: Callable[[Order, ModelSettings, str], Launch]
 
@@ -44,15 +49,7 @@ def _claude_code(order: Order, model: ModelSettings, url: str) -> Launch:
     # The model must not be offered a plugin's skill a second time, through its link in .claude/skills.
     if twice := [package.name for package in order.packages if _name_in_plugin(order, package)]:
         words += ["--settings", json.dumps({"skillOverrides": dict.fromkeys(twice, "user-invocable-only")})]
-    env = {
-        "ANTHROPIC_BASE_URL": url,
-        "CLAUDE_CODE_OAUTH_TOKEN" if model.subscription else "ANTHROPIC_API_KEY": STAND_IN_KEY,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "CLAUDE_CODE_MAX_RETRIES": "0",
-        "CLAUDE_CODE_SUBAGENT_MODEL": model.model,
-        "DISABLE_AUTOUPDATER": "1",
-        "DISABLE_TELEMETRY": "1",
-    } | {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.model for size in ("HAIKU", "SONNET", "OPUS")}
+    env = claude_code_environment(model, url)
     invocation = f"/{_name_in_plugin(order, order.skill) or order.skill.name} "
     return Launch(shlex.join(words), shlex.join([*words, "--continue"]), env, invocation=invocation)
 
@@ -146,8 +143,8 @@ def custom_launch(command: str, order: Order, model: ModelSettings, url: str) ->
 
 
 ADAPTERS: dict[RuntimeName, Adapter] = {
-    "claude-code": Adapter("claude", "@anthropic-ai/claude-code", "2.1.358", ("anthropic",), _claude_code),
-    "codex": Adapter("codex", "@openai/codex", "0.177.4", ("openai",), _codex),
-    "gemini-cli": Adapter("gemini", "@google/gemini-cli", "0.72.0", ("gemini",), _gemini_cli),
-    "opencode": Adapter("opencode", "opencode-ai", "1.19.5", ("openai", "anthropic"), _opencode),
+    "claude-code": Adapter(CLAUDE_CODE, ("anthropic",), _claude_code),
+    "codex": Adapter(CODEX, ("openai",), _codex),
+    "gemini-cli": Adapter(GEMINI_CLI, ("gemini",), _gemini_cli),
+    "opencode": Adapter(OPENCODE, ("openai", "anthropic"), _opencode),
 }

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from farm.execution.gateway.front import Gateway
 from farm.execution.recorder import Recorder
 from farm.records.archive import Archive
 from farm.records.order import WORKSPACE, Order, Package
 from farm.redaction import Redactor
 from farm.sandbox.folder import FARM, Folder
+from farm.sandbox.gateway.front import Gateway
 from farm.sandbox.session import Session
 from farm.settings import ModelSettings
 from farm.worker import Worker

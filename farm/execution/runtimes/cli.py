@@ -4,11 +4,12 @@ from contextlib import suppress
 
 from farm.errors import InputError, NoVerdictError
 from farm.execution.gateway.model import ModelRoute
-from farm.execution.runtimes.adapters import ADAPTERS, Adapter, Launch, custom_launch
+from farm.execution.runtimes.adapters import ADAPTERS, Launch, custom_launch
 from farm.execution.runtimes.base import TRACED, Model, Stage
 from farm.inputs import MEGABYTE
 from farm.records.archive import File
 from farm.records.transcript import Transcript
+from farm.sandbox.agents import AgentCli
 from farm.sandbox.folder import FARM
 from farm.sandbox.session import Outcome
 from farm.text import one_line
@@ -47,23 +48,22 @@ def run_cli(stage: Stage, model: Model) -> None:
 
 
 def _launch(stage: Stage, model: Model) -> Launch:
-    url = f"http://127.0.0.1:{stage.gateway.port}"
+    url = stage.gateway.url
     if adapter := ADAPTERS.get(stage.order.runtime):
-        stage.versions["runtime"] = _version(stage, adapter)
+        stage.versions["runtime"] = _version(stage, adapter.cli)
         return adapter.launch(stage.order, model.settings, url)
     if not (command := stage.worker.settings.run.command):
         raise NoVerdictError("The command runtime has no command.", "Set run.command in the executor's farm.toml.")
     return custom_launch(command, stage.order, model.settings, url)
 
 
-def _version(stage: Stage, adapter: Adapter) -> str:
+def _version(stage: Stage, cli: AgentCli) -> str:
     """Asked once per run and image: for some agents the question takes a second."""
-    key = (stage.worker.run, stage.versions.get("image", ""), adapter.program)
+    key = (stage.worker.run, stage.versions.get("image", ""), cli.program)
     if key not in _known_versions:
-        outcome = stage.session.run(f"{adapter.program} --version")
+        outcome = stage.session.run(f"{cli.program} --version")
         if outcome.exit_code:
-            remedy = f"Use --sandbox docker without --image, or install {adapter.package} in the sandbox."
-            raise NoVerdictError(f"{adapter.program} does not start: {one_line(outcome.output)}.", remedy)
+            raise NoVerdictError(f"{cli.program} does not start: {one_line(outcome.output)}.", cli.how_to_install)
         _known_versions[key] = one_line(outcome.output.strip().rpartition("\n")[2], 80)
     return _known_versions[key]
 

@@ -1,18 +1,25 @@
-"""One trial's gateway: takes the connections that the runner relays, and knows when the trial must end."""
+"""One sandbox's gateway: takes the connections that the runner relays, and knows when the work must end."""
 
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from farm.errors import CancelledError
-from farm.execution.gateway.hosts import HostPolicy
-from farm.execution.gateway.traffic import TrafficLog
+from farm.sandbox.gateway.hosts import HostPolicy
+from farm.sandbox.gateway.traffic import TrafficLog
 from farm.sandbox.session import Session
 
 if TYPE_CHECKING:
-    from farm.execution.gateway.model import ModelRoute
+    from email.message import Message
+
+
+class Route(Protocol):
+    """Answers the requests that a sandbox makes of a model's API."""
+
+    def call(self, target: str, headers: "Message", body: bytes, relay: Callable[[str, bytes], None]) -> None:
+        """Pass the reply's content type and each piece of its body to `relay`. Raise FarmError to refuse."""
 
 
 class Gateway:
@@ -21,8 +28,13 @@ class Gateway:
         self.port = 0
         self.closed = False
         self.traffic = TrafficLog()
-        self.model: ModelRoute | None = None  # Only agents that run inside the sandbox get one.
+        self.model: Route | None = None  # Only agents that run inside the sandbox get one.
         self.ending: Exception | None = None
+
+    @property
+    def url(self) -> str:
+        """Where the sandbox finds the gateway."""
+        return f"http://127.0.0.1:{self.port}"
 
     def check(self) -> None:
         if self._cancelled.is_set():
@@ -35,9 +47,8 @@ class Gateway:
         self.port, session.accept = session.port, self._accept
         session.note_failed = self.traffic.note_failed
         session.note_connected = self.traffic.note_connected
-        url = f"http://127.0.0.1:{self.port}"
         direct = "" if self.hosts.asks_for_loopback else "localhost,127.0.0.1,::1"
-        proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
+        proxies = {"http_proxy": self.url, "https_proxy": self.url, "no_proxy": direct}
         session.environment |= proxies | {name.upper(): value for name, value in proxies.items()}
         session.environment |= {"NODE_USE_ENV_PROXY": "1", "NODE_NO_WARNINGS": "1"}
         try:
@@ -46,6 +57,6 @@ class Gateway:
             self.closed = True
 
     def _accept(self, connection: socket.socket) -> None:
-        from farm.execution.gateway.http import serve  # Most script trials never connect.
+        from farm.sandbox.gateway.http import serve  # Most script trials never connect.
 
         threading.Thread(target=serve, args=(connection, self), daemon=True).start()

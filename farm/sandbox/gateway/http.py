@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from farm.errors import CancelledError, FarmError
-from farm.execution.gateway.hosts import RefusedError, name_of
 from farm.inputs import MEGABYTE
+from farm.sandbox.gateway.hosts import RefusedError, name_of
 from farm.text import one_line
 
 if TYPE_CHECKING:
-    from farm.execution.gateway.front import Gateway
+    from farm.sandbox.gateway.front import Gateway
 
 _MAX_BODY = 64 * MEGABYTE
 
