@@ -42,6 +42,8 @@ def start_upkeep(url: str, keys: Keys, presence: Presence, settings: Settings) -
 
 def _keep_up(worker: int, url: str, keys: Keys, presence: Presence, settings: Settings) -> None:
     client, next_word, next_sweep = connect(url), 0.0, 0.0
+    has_subscription = any(model.subscription for model in settings.models.values())
+    starts_sandboxes = keys.pool != "grader" or has_subscription
     while os.getppid() == worker:
         if keys.pool == "executor" and time.monotonic() > next_sweep:
             with suppress(FarmError):  # An image's tag may have moved.
@@ -54,7 +56,7 @@ def _keep_up(worker: int, url: str, keys: Keys, presence: Presence, settings: Se
             with suppress(redis.RedisError):
                 announce(client, keys, presence)
                 next_word = time.monotonic() + ANNOUNCE_EVERY_S
-        if keys.pool != "grader" and time.monotonic() > next_sweep:
+        if starts_sandboxes and time.monotonic() > next_sweep:
             next_sweep = time.monotonic() + _SWEEP_EVERY_S
             with suppress(FarmError, OSError):
                 if removed := sweep(settings):

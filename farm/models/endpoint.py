@@ -157,7 +157,10 @@ class Endpoint:
         status = response.status_code
         reason = f"{self.name} answered {status}: {one_line(detail.replace(self._key or chr(0), '[redacted]'))}"
         if status in (401, 403):
-            raise ModelError(reason, f"Check the key in {key_variable(self.model) or 'api_key_env'}.")
+            variable = key_variable(self.model) or "api_key_env"
+            if self.model.subscription:
+                raise ModelError(reason, f"Run `claude setup-token`, and export the new token as {variable}.")
+            raise ModelError(reason, f"Check the key in {variable}.")
         if status in (400, 413, 422):
             raise RejectedError(reason)
         if "insufficient_quota" in detail or not (status in (408, 409, 429) or status >= 500):

@@ -106,18 +106,21 @@ class Judge:
 
     def _call(self, name: str, system: str, prompt: str, images: Sequence[Image], schema: Json) -> str:
         endpoint = Endpoint(name, self._worker, self.meter)
-        if endpoint.model.subscription:
-            raise ModelError(f"{name} is a subscription, which cannot judge.", "Name another under [judge] chain.")
         speaker = SPEAKERS[endpoint.model.api]
 
         def request(wanted: Json | None) -> Request:
             body = speaker.request(endpoint.model, system, [speaker.user(prompt, images)], (), wanted)
             return Request(speaker, speaker.path(endpoint.model), body)
 
-        try:
-            reply = endpoint.send(request(schema))
-        except RejectedError:  # Not every server enforces schemas; the reply is checked here in any case.
-            reply = endpoint.send(request(None))
+        if endpoint.model.subscription:
+            from farm.models.subscription import ask_through_claude_code  # Other judges need no sandbox.
+
+            reply = ask_through_claude_code(endpoint, self._worker, system, prompt, images)
+        else:
+            try:
+                reply = endpoint.send(request(schema))
+            except RejectedError:  # Not every server enforces schemas; the reply is checked here in any case.
+                reply = endpoint.send(request(None))
         if failure := reply.unfinished():
             raise failure
         log = Builder("")

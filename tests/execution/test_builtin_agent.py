@@ -127,13 +127,13 @@ def test_a_runtime_is_not_given_a_model_that_it_cannot_call(project, model, adde
     assert "whose api is anthropic" in project.run("--runtime", "claude-code").trial["remedy"]
 
 
-def test_a_subscription_token_is_sent_for_neither_our_agent_nor_the_judge(project, model):
-    project.adder(case={"assertions": ["The sum is right."]})
-    project.use_model(model, "anthropic", judge=True, subscription=True)
+def test_a_subscription_token_is_not_sent_for_our_own_agent(project, model):
+    project.adder()
+    project.use_model(model, "anthropic", subscription=True)
 
-    trials = [project.run("--runtime", runtime).trial for runtime in ("builtin", "script")]
+    trial = project.run("--runtime", "builtin").trial
 
-    assert [(t["status"], "subscription" in t["reason"]) for t in trials] == [("error", True), ("ungraded", True)]
+    assert (trial["status"], "subscription" in trial["reason"]) == ("error", True)
     assert model.last_headers is None
 
 

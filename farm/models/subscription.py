@@ -1,0 +1,182 @@
+"""Asks a model one question through Claude Code, which is the client that a subscription's token is meant for.
+
+Claude Code runs in an empty sandbox with no tools and no token. The answer is the reply that passed the gateway.
+"""
+
+import json
+import shlex
+import threading
+from collections.abc import Sequence
+from email.message import Message
+
+from farm.errors import BudgetError, CancelledError, ModelError, NoVerdictError
+from farm.models.admission import ForbiddenError, admit_request
+from farm.models.dialects import anthropic
+from farm.models.dialects.base import Image, Reply
+from farm.models.endpoint import Endpoint, RejectedError, Relay, Request
+from farm.records.archive import File
+from farm.sandbox.agents import CLAUDE_CODE, claude_code_environment
+from farm.sandbox.base import Spec
+from farm.sandbox.choice import base_image, choose_sandbox, image_once_per_run
+from farm.sandbox.folder import FARM, trial_folder
+from farm.sandbox.gateway.front import Gateway
+from farm.sandbox.gateway.hosts import HostPolicy
+from farm.sandbox.session import Outcome, open_session
+from farm.settings import Allow, ModelSettings, Settings
+from farm.text import one_line
+from farm.transcripts.messages import Json
+from farm.worker import Worker
+
+_NOT_FOUND = 127  # The shell's exit code for a program that is not there.
+_EVERYTHING_OFF = (
+    "--tools=",
+    "--disable-slash-commands",  # Skills too.
+    "--strict-mcp-config",
+    "--setting-sources=",
+    "--no-session-persistence",
+)
+_SWITCHES = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else "@path" in the evidence would send that file to the model.
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "DISABLE_COMPACT": "1",  # The evidence must never be replaced by a summary.
+    "MAX_THINKING_TOKENS": "0",  # As for a judge with an API key; thinking would use up max_tokens.
+}
+
+
+def ask_through_claude_code(
+    endpoint: Endpoint, worker: Worker, system: str, prompt: str, images: Sequence[Image]
+) -> Reply:
+    """Return the model's reply. Raises ModelError or BudgetError where there is none."""
+    if endpoint.model.api != "anthropic":
+        reason = f"{endpoint.name} is a subscription, but its api is {endpoint.model.api}."
+        raise ModelError(reason, 'Set api = "anthropic", or remove `subscription`.')
+    gateway = Gateway(HostPolicy((), Allow()), worker.cancelled)
+    question = anthropic.user(prompt, images)
+    route = _OneQuestion(gateway, endpoint, question)
+    gateway.model = route
+    try:
+        outcome = _run_in_sandbox(endpoint.model, worker, gateway, system, question)
+    except (ModelError, BudgetError, CancelledError):
+        raise
+    except NoVerdictError as error:
+        reason = f"{endpoint.name} is a subscription, so it judges through Claude Code in a sandbox. {error.reason}"
+        raise ModelError(reason, error.remedy or "See `farm doctor`.") from None
+    reply = route.result()
+    if reply is None:
+        raise _never_asked(endpoint.name, outcome)
+    return reply
+
+
+def _run_in_sandbox(model: ModelSettings, worker: Worker, gateway: Gateway, system: str, question: Json) -> Outcome:
+    settings = worker.settings
+    sandbox = choose_sandbox(settings)
+    image = ""
+    if sandbox.name == "docker":
+        image = image_once_per_run(worker.run, "judge", lambda: _image(settings))
+    # A short limit for trials must not cut off a judge that its own settings still wait for.
+    timeout_s = max(settings.limits.timeout_s, model.timeout_s + model.retry_s)
+    limits = settings.limits.model_copy(update={"timeout_s": timeout_s})
+    event = json.dumps({"type": "user", "message": question}) + "\n"
+    with trial_folder() as folder:
+        folder.put("farm", {"system": File(system.encode()), "question": File(event.encode())})
+        folder.hand_over()
+        with open_session(sandbox, Spec(folder, limits, image), gateway.check) as session, gateway.serving(session):
+            variables = claude_code_environment(model, gateway.url) | _SWITCHES
+            variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(model.max_tokens)
+            return session.run(_command(model), variables)
+
+
+def _image(settings: Settings) -> str:
+    """The operator's image as it is, or else ours with Claude Code added."""
+    image = base_image(settings)
+    if settings.run.image:
+        return image
+    return CLAUDE_CODE.added_to(image, settings)
+
+
+def _command(model: ModelSettings) -> str:
+    """The instructions and the question are in files, since a command line has a small limit."""
+    words = [CLAUDE_CODE.program, "-p", "--model", model.model, *_EVERYTHING_OFF]
+    words += ["--system-prompt-file", f"{FARM}/system"]
+    words += ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+    return f"{shlex.join(words)} <{FARM}/question"
+
+
+def _never_asked(name: str, outcome: Outcome) -> ModelError:
+    if outcome.exit_code == _NOT_FOUND:
+        reason = f"{name} is a subscription, so it judges through Claude Code, which the sandbox does not have."
+        return ModelError(reason, CLAUDE_CODE.how_to_install)
+    reason = f"Claude Code exited with code {outcome.exit_code} and never asked {name}: {_last_words(outcome.output)}"
+    return ModelError(reason, f"Use Claude Code {CLAUDE_CODE.version}, or a judge that has an API key.")
+
+
+def _last_words(output: str) -> str:
+    """The text of Claude Code's closing event, or else the end of what it printed."""
+    last_line = output.strip().rpartition("\n")[2]
+    try:
+        return one_line(json.loads(last_line)["result"], 400)
+    except (ValueError, LookupError, TypeError):
+        return one_line(output[-400:], 400)
+
+
+class _OneQuestion:
+    """A route that lets the question through until it has one reply. It refuses any request that offers tools."""
+
+    def __init__(self, gateway: Gateway, endpoint: Endpoint, question: Json) -> None:
+        self._gateway, self._endpoint, self._question = gateway, endpoint, question
+        self._lock = threading.Lock()
+        self._reply: Reply | None = None
+        self._refusal: ModelError | None = None  # Claude Code may try again after it, with a plainer request.
+
+    def call(self, target: str, headers: Message, body: bytes, relay: Relay) -> None:
+        with self._lock:
+            if self._reply or self._gateway.ending:
+                raise ForbiddenError("The question has been dealt with.")
+            try:
+                request = admit_request(self._endpoint.model, target, headers, body)
+                self._check(request)
+                self._reply = self._endpoint.send(request, relay)
+            except ForbiddenError as refusal:
+                remedy = f"Give the model's full name, not an alias, and use Claude Code {CLAUDE_CODE.version}."
+                self._refusal = ModelError(f"The gateway refused Claude Code's request. {refusal}", remedy)
+                raise
+            except RejectedError as refusal:
+                self._refusal = ModelError(refusal.reason, "If the request was too long, lower `context_chars`.")
+                raise
+            except NoVerdictError as ending:
+                self._gateway.ending = ending
+                raise
+
+    def result(self) -> Reply | None:
+        """Return the reply, or raise what prevented it. None where nothing was asked."""
+        with self._lock:  # Claude Code can exit before the end of the reply has been read here.
+            self._gateway.check()
+            if self._reply is None and self._refusal:
+                raise self._refusal
+            return self._reply
+
+    def _check(self, request: Request) -> None:
+        if request.offers_tools:
+            raise ForbiddenError("It offers tools, and a judge may have none.")
+        sent = _blocks_of(request.body["messages"])
+        asked = _blocks_of([self._question])
+        text = asked[0]["text"].strip()
+        if not any(text in block.get("text", "") for block in sent):
+            raise ForbiddenError("It does not hold the whole question.")
+        if _count_images(sent) != _count_images(asked):
+            raise ForbiddenError("It does not hold every image of the question.")
+
+
+def _blocks_of(messages: list[Json]) -> list[Json]:
+    blocks: list[Json] = []
+    for message in messages:
+        if isinstance(message["content"], str):
+            blocks.append({"type": "text", "text": message["content"]})
+        else:
+            blocks += message["content"]
+    return blocks
+
+
+def _count_images(blocks: list[Json]) -> int:
+    return sum(block.get("type") == "image" for block in blocks)
