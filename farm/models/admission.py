@@ -70,7 +70,9 @@ def _links_to_content(body: object) -> bool:
         item = pending.pop()
         if isinstance(item, list):
             pending += item
-        for field, value in item.items() if isinstance(item, dict) else ():
+        if not isinstance(item, dict):
+            continue
+        for field, value in item.items():
             if field in _LINK_FIELDS and isinstance(value, str) and not value.startswith("data:"):
                 return True
             if not (field in _TOOL_DATA_FIELDS and isinstance(value, dict)):

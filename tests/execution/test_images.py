@@ -85,6 +85,13 @@ def test_an_agent_is_installed_at_the_version_that_the_operator_names(project, m
 
     assert (trial["status"], trial["versions"].get("runtime")) == ("pass", "0.0.1 (local)"), trial["reason"]
 
+    # A judge on a subscription gets the same CLI. This stand-in offers tools, which is how it shows.
+    project.use_model(model, "anthropic", judge=True, subscription=True)
+    project.write("chat.json", [{"role": "user", "content": "Say hi."}, {"role": "assistant", "content": "Hi."}])
+    graded = project.farm("grade", "chat.json")
+
+    assert (graded.code, "offers tools" in graded.out + graded.err) == (3, True), graded
+
 
 def test_a_contracts_dockerfile_is_built_where_allowed_and_cannot_copy_the_answers(docker_project, images):
     project, base = docker_project, images(f"FROM {IMAGE}\n")
