@@ -16,6 +16,7 @@ from farm.records.bundle import Change, Checkpoint, Entry
 from farm.redaction import Redactor
 from farm.sandbox import tree
 from farm.sandbox.folder import Folder
+from farm.sandbox.gateway.traffic import Traffic
 from farm.settings import Limits
 
 _SMALL_FILE, _SMALL_FILES_TOTAL = MEGABYTE, 32 * MEGABYTE
@@ -36,13 +37,19 @@ class Checkpoints:
         self._scan()
         self._room = _SMALL_FILES_TOTAL  # From here on, small versions are kept: a patch is made from them.
 
-    def take(self, steps: Sequence[int], refused: Sequence[str]) -> None:
+    def take(self, steps: Sequence[int], traffic: Traffic) -> None:
         changes = self._scan()
         exits = tuple((self._redactor.text(command), status) for command, status in self._trace.read())
-        if changes or refused or (exits and steps):
+        if changes or not traffic.is_empty() or (exits and steps):
             self.taken.append(
                 Checkpoint(
-                    steps=tuple(steps), changes=changes, exits=exits, refused=tuple(map(self._redactor.text, refused))
+                    steps=tuple(steps),
+                    changes=changes,
+                    exits=exits,
+                    refused=tuple(map(self._redactor.text, traffic.refused)),
+                    unreachable=tuple(map(self._redactor.text, traffic.unreachable)),
+                    failed_connections=traffic.failed_connections,
+                    connections=traffic.connections,
                 )
             )
 

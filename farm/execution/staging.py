@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from farm.errors import NoVerdictError
-from farm.execution.gateway.front import Gateway
-from farm.execution.gateway.hosts import HostPolicy
 from farm.records.archive import Archive
 from farm.records.base import digest_of
 from farm.records.order import WORKSPACE, Order
@@ -18,6 +16,8 @@ from farm.records.stores import Blobs
 from farm.sandbox import tree
 from farm.sandbox.base import Sandbox, Spec
 from farm.sandbox.folder import HOME, Folder, exclusive, trial_folder
+from farm.sandbox.gateway.front import Gateway
+from farm.sandbox.gateway.hosts import HostPolicy
 from farm.sandbox.session import open_session
 from farm.settings import farm_home
 from farm.text import one_line
@@ -94,7 +94,7 @@ def _after_setup(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, fix
                 for command in order.needs.setup:
                     outcome = session.run(order.layout.expand(command, order.skill), environment_for(order))
                     if outcome.exit_code:
-                        raise _setup_failure(command, outcome.output, gateway.refused)
+                        raise _setup_failure(command, outcome.output, gateway.traffic.take().refused)
             list(tree.walk(folder.path, limits))
             result.parent.mkdir(parents=True, exist_ok=True)
             unfinished = Path(tempfile.mkdtemp(dir=result.parent))
