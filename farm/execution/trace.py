@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from farm.inputs import MEGABYTE
@@ -10,6 +11,21 @@ from farm.sandbox.tree import open_regular
 
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 _NOTED_CHARACTERS = 1000
+_STATUS = re.compile(r"\b[0-9]{1,3}\b")
+# Bash notes the heads of loops and of `case` too, but they have no status of their own.
+_HEAD = re.compile(r"(?:for|select|case) |\(\(")
+_EXIT = re.compile(r"exit(?: |$)")
+_OUR_EXIT_TRAP = "__farm_exit"
+_IN_A_TRAP = "trap '{ __farm_note"  # In a trap, bash may give the last command of trace.sh as the current one.
+
+
+@dataclass(frozen=True)
+class _Note:
+    """A command that was about to run, with `$?` and PIPESTATUS at that moment."""
+
+    command: str
+    code: list[int]
+    statuses: list[int]
 
 
 class Trace:
@@ -24,24 +40,59 @@ class Trace:
             data = file.read(MEGABYTE)
             self._offset = file.seek(0, 2)
         fields = data.decode(errors="replace").split("\0")
-        shells: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for shell, statuses, command in zip(fields[0::3], fields[1::3], fields[2::3], strict=False):
-            shells[shell].append((statuses, command))
-        return [pair for notes in shells.values() for pair in _aligned(notes)]
+        shells: dict[str, list[_Note]] = defaultdict(list)
+        for start in range(0, len(fields) - 4, 4):
+            shell, command, code, statuses = fields[start : start + 4]
+            shells[shell].append(_Note(command, _numbers(code), _numbers(statuses)))
+        return [pair for notes in shells.values() for pair in _aligned(_up_to_the_end(notes))]
 
 
-def _aligned(notes: list[tuple[str, str]]) -> list[tuple[str, int]]:
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in _STATUS.findall(text)]
+
+
+def _up_to_the_end(notes: list[_Note]) -> list[_Note]:
+    """The notes of a shell's own commands, and then one that says how the last of them ended.
+
+    That one is the first note from an EXIT trap, be the trap ours or the script's.
+    """
+    notes = list(notes)
+    ending = None
+    if notes[-1].command == _OUR_EXIT_TRAP:
+        ending = notes.pop()
+    if notes and notes[-1].command.startswith(_IN_A_TRAP):
+        while notes and notes[-1].command.startswith(_IN_A_TRAP):
+            ending = notes.pop()
+    else:
+        # After `set -e` has struck, the trap's commands are noted under the text of the one that failed.
+        while len(notes) > 1 and notes[-1].command == notes[-2].command:
+            ending = notes.pop()
+    if ending:
+        return [*notes, ending]
+    # The trace broke off, perhaps within a pipeline. There, each note repeats the statuses of the one before.
+    while len(notes) > 1 and notes[-1].statuses == notes[-2].statuses:
+        notes.pop()
+    return notes
+
+
+def _aligned(notes: list[_Note]) -> list[tuple[str, int]]:
     """A note holds one status for each command of the pipeline before it, so they are paired from the end."""
     # Claude Code runs each command through `eval`, which leaves one status for a whole pipeline at its end.
     # No statuses are better than wrong ones: the grader then goes by the output.
-    if any(text.startswith("eval ") and (_PIPE.search(text) or len(text) >= _NOTED_CHARACTERS) for _, text in notes):
-        return []
+    for note in notes:
+        if note.command.startswith("eval ") and (_PIPE.search(note.command) or len(note.command) >= _NOTED_CHARACTERS):
+            return []
     pairs: list[tuple[str, int]] = []
     at = len(notes) - 1
     while at > 0:
-        statuses = [int(status) for status in notes[at][0].split() if status.isdecimal() and len(status) < 4]
+        previous, statuses = notes[at - 1].command, notes[at].statuses
+        if _HEAD.match(previous) or previous.startswith(_IN_A_TRAP):
+            at -= 1
+            continue
+        if _EXIT.match(previous):  # It leaves PIPESTATUS as it was.
+            statuses = notes[at].code
         if not 0 < len(statuses) <= at:
             return []
-        pairs += [(notes[at - back][1], status) for back, status in enumerate(reversed(statuses), 1)]
+        pairs += [(notes[at - back].command, status) for back, status in enumerate(reversed(statuses), 1)]
         at -= len(statuses)
     return pairs[::-1]

@@ -31,6 +31,7 @@ def test_each_change_is_charged_to_its_step_and_earlier_versions_are_kept(projec
     seen = {
         tuple(point["steps"]): {c["path"]: (kind_of(c["before"]), kind_of(c["after"])) for c in point["changes"]}
         for point in project.bundle(trial)["checkpoints"]
+        if point["changes"]
     }
     folder, plain, program = ("folder", 0o755), ("file", 0o644), ("file", 0o755)
     assert seen == {

@@ -1,6 +1,6 @@
 """Runs the contract's own commands, with no model."""
 
-from farm.execution.runtimes.base import Stage
+from farm.execution.runtimes.base import TRACED, Stage
 
 
 def run_script(stage: Stage) -> None:
@@ -9,7 +9,7 @@ def run_script(stage: Stage) -> None:
     log.say("user", stage.order.prompts[0])
     for command in stage.order.run:
         call = log.call("", "bash", {"command": command})
-        outcome = stage.session.run(command)
+        outcome = stage.session.run(command, TRACED)
         log.open_calls.clear()
         call.text, call.exit_code, call.answered = outcome.output, outcome.exit_code, True
         stage.recorder.checkpoint()
