@@ -1,14 +1,18 @@
 """Keeps a trial's transcript and checkpoints in step. Every runtime reports to it."""
 
 import threading
+from collections.abc import Iterable
+from functools import cached_property
 
 from farm.errors import NoVerdictError
 from farm.execution.checkpoints import Checkpoints
 from farm.execution.gateway.front import Gateway
+from farm.records.archive import Archive
 from farm.records.order import Order
+from farm.records.stores import Blobs
 from farm.records.transcript import Step
 from farm.transcripts.builder import Builder
-from farm.transcripts.loading import loads_in
+from farm.transcripts.loading import TrialLoads, guide_in
 
 _CALLS_TO_CHOOSE = 10
 
@@ -18,13 +22,31 @@ class ChoiceMade(Exception):
 
 
 class Recorder:
-    def __init__(self, order: Order, checkpoints: Checkpoints, gateway: Gateway, model_calls: int) -> None:
+    def __init__(
+        self, order: Order, checkpoints: Checkpoints, gateway: Gateway, model_calls: int, blobs: Blobs
+    ) -> None:
         self._order, self._checkpoints, self._model_calls = order, checkpoints, model_calls
-        self._gateway = gateway
+        self._gateway, self._blobs = gateway, blobs
+        self._texts_sent: set[int] = set()
         self._waiting: dict[int, Step] = {}
         self._seen = self._calls_made = 0
         self.log = Builder(order.runtime)
         self.lock = threading.Condition()
+
+    @cached_property
+    def _loads(self) -> TrialLoads:
+        guides = {package.name: guide_in(Archive(self._blobs.get(package.files))) for package in self._order.packages}
+        return TrialLoads(self._order, guides)
+
+    def note_guides(self, texts: Iterable[str]) -> None:
+        """Record each text of a model request that brings a new guide, as an agent sends one for `/name`."""
+        for text in texts:
+            if hash(text) in self._texts_sent:
+                continue
+            self._texts_sent.add(hash(text))
+            self._loads.read(self.log.transcript)
+            if self._loads.would_load(text):
+                self.log.say("context", text)
 
     def count_model_call(self) -> None:
         self._calls_made += 1
@@ -41,7 +63,10 @@ class Recorder:
         self._waiting = {number: step for number, step in self._waiting.items() if number not in done}
         self._checkpoints.take(list(done), self._gateway.take_refused())
         if self._order.until_choice and not final:
-            installed = {package.name for package in self._order.packages}
-            chosen = any(load.name in installed for number, step in done.items() for load in loads_in(number, step))
-            if chosen or len(self.log.transcript.calls) - len(self._waiting) >= _CALLS_TO_CHOOSE:
+            answered = len(self.log.transcript.calls) - len(self._waiting)
+            if self._has_chosen() or answered >= _CALLS_TO_CHOOSE:
                 raise ChoiceMade
+
+    def _has_chosen(self) -> bool:
+        """Whether a skill has been loaded. A forced skill, which is there from step 1, was no choice."""
+        return any(load.step > 1 for load in self._loads.read(self.log.transcript))

@@ -57,7 +57,7 @@ def execute(order: Order, worker: Worker) -> Sealed:
             folder.hand_over()
             checkpoints = Checkpoints(folder, grant.limits, redactor)
         gateway = Gateway(grant.hosts, worker.cancelled)
-        recorder = Recorder(order, checkpoints, gateway, grant.limits.model_calls)
+        recorder = Recorder(order, checkpoints, gateway, grant.limits.model_calls, worker.blobs)
         faults: list[Fault] = []
         with clock.lap("agent"), _noting(faults, redactor), open_session(sandbox, spec, gateway.check) as session:
             session.environment |= environment_for(order) | grant.credentials

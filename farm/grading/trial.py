@@ -15,7 +15,7 @@ from farm.records.bundle import Bundle, BundleFiles, Fault
 from farm.records.usage import Usage
 from farm.records.verdict import AssertionResult, GradeOrder, Verdict
 from farm.text import one_line
-from farm.transcripts.loading import Load, skills_loaded
+from farm.transcripts.loading import Load, loads_of_trial
 from farm.worker import Worker
 
 GRADER = f"skillfarm {__version__}"
@@ -65,12 +65,7 @@ class _Grading:
 
     @cached_property
     def loads(self) -> list[Load]:
-        order = self.files.bundle.order
-        if order.runtime == "script":
-            return [Load(1, order.skill.name)] * bool(order.run)
-        installed = {package.name for package in order.packages}
-        found = [load for load in skills_loaded(self.files.bundle.transcript) if load.name in installed]
-        return [Load(1, order.skill.name)] * order.forced + found
+        return loads_of_trial(self.files)
 
     def verdict(self) -> Verdict:
         case, name = self.order.case, self.files.bundle.order.skill.name

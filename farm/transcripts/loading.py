@@ -1,18 +1,41 @@
-"""Which skills an agent loaded. Reading a SKILL.md counts."""
+"""Which skills an agent loaded. A skill is loaded when the text of its guide reached the model, by whatever way.
+
+In our own trials the guides are known, so their text is looked for. In logs from elsewhere they are not, so a load is
+a call that names a SKILL.md and gets back what looks like one.
+"""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
+from farm.records.archive import Archive
+from farm.records.bundle import BundleFiles
+from farm.records.order import WORKSPACE, Order, Package
 from farm.records.transcript import Step, Transcript
-from farm.transcripts.tools import READ_TOOLS, SKILL_TOOLS, path_argument, shell_command
+from farm.text import shorten
+from farm.transcripts.guides import Guides, Shown
+from farm.transcripts.tools import READ_TOOLS, SKILL_TOOLS, path_argument, shell_command, strings_in, writes
 
-_GUIDE_PATH = re.compile(r"""(?<![^\s"'`=;|&<>()])([^\s"'`=;|&<>()]*?)/?SKILL\.md""", re.IGNORECASE)
-_VIEWER = re.compile(
-    r"(?:^|[;&|(\n])[ \t]*(?:cat|sed|head|tail|less|more|bat|nl|awk)\s(?![^;&|\n]*(?:-i\b|>[^&]))([^;&|\n]*)"
+BUILTIN_SHOWS_CHARACTERS = 60_000  # Of a command's output. The transcript keeps more.
+
+_PATH_CHARACTER = r"""[^\s"'`=;|&<>(),]"""
+_GUIDE_PATH = re.compile(
+    rf"""(?P<redirection>> ?["']?)?"""
+    rf"""(?P<folder>(?<=["'])[a-z]:/[^"'\n]*?|(?<!{_PATH_CHARACTER}){_PATH_CHARACTER}*?)/?\bSKILL\.md""",
+    re.IGNORECASE,
 )
-_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: )", re.MULTILINE)
-_NAME = re.compile(r"^---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*[\"']?([\w-]+)", re.MULTILINE)
-_BASE = re.compile(r"(?:Base directory for this skill: (?:file://)?|<path>)(.+?)(?:/SKILL\.md</path>)?$", re.MULTILINE)
+_FOLDER_OF_GUIDE = re.compile(r"(?<![\w.-])([\w.-]+)/SKILL\.md")
+_PLAIN_NAME = re.compile(r"\w[\w.-]*")
+_BACKSLASHES = re.compile(r"\\+")
+_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: ?)", re.MULTILINE)
+# Front matter and the start of a body. The heading that `head` puts before the next file is no body.
+_FRONT_MATTER = re.compile(
+    r"""^\ufeff?---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*["']?([\w-]+).*\n(?:(?!---).*\n){0,200}---\s+(?![=-])\S""",
+    re.MULTILINE,
+)
+_HEADING_AND_TEXT = re.compile(r"^#{1,6} .*\n\s*[^#\s]", re.MULTILINE)
+_BASE = re.compile(r"(?:Base directory for this skill: (?:file://)?|<path>|loaded from `)([^\r\n<`]+)")
+_INVOCATIONS = ("Base directory for this skill:", "<skill>")
 
 
 @dataclass(frozen=True)
@@ -23,30 +46,156 @@ class Load:
     text: str = ""
 
 
-def loads_in(number: int, step: Step) -> list[Load]:
-    if step.role == "context":
-        is_skill = step.text.lstrip().startswith(("Base directory for this skill:", "<skill>"))
-        base = _BASE.search(step.text) if is_skill else None
-        guide = step.text.partition("\nARGUMENTS: ")[0] if base else ""  # What follows is the agent's own text.
-        return [Load(number, base[1].strip().rpartition("/")[2], base[1].strip(), guide)] if base else []
-    if step.role != "tool" or not step.answered or (step.is_error and not step.exit_code):
-        return []
-    tool = step.tool.lower()
-    if tool in SKILL_TOOLS:
-        name = str(step.arguments.get("skill") or step.arguments.get("name") or "").rpartition(":")[2].lstrip("/")
-        base = _BASE.search(step.text) or re.search(r"loaded from `(.+?)`", step.text)
-        return [Load(number, name, base[1].strip() if base else "", step.text)] if name else []
-    target = path_argument(step) if tool in READ_TOOLS else shell_command(step)
-    if not target or "skill" not in target.lower():
-        return []
-    viewed = target if tool in READ_TOOLS else " ".join(_VIEWER.findall(target))
-    folders = [f for f in _GUIDE_PATH.findall(viewed) if f"{f}/SKILL.md: No such file" not in step.text]
-    text = _LINE_NUMBER.sub("", step.text) if viewed else ""
-    found = {folder.rpartition("/")[2]: folder for folder in folders if re.search(r"(^|/)[\w.-]*\w$", folder)}
-    if len(found) != len(folders) or (not folders and "*" in viewed):  # After a `cd`, a variable or a glob
-        found = dict.fromkeys(_NAME.findall(text), "") | found
-    return [Load(number, name, folder, text) for name, folder in found.items()]
+def loads_of_trial(files: BundleFiles) -> list[Load]:
+    """The first load of each installed skill, by step. Each has the skill's folder and its guide as shipped."""
+    order = files.bundle.order
+    guides = {package.name: guide_in(files.installed[order.layout.real(package)]) for package in order.packages}
+    return TrialLoads(order, guides).read(files.bundle.transcript)
+
+
+def guide_in(skill: Archive) -> str:
+    return skill["SKILL.md"].data.decode("utf-8-sig", "replace")
+
+
+class TrialLoads:
+    """Follows the transcript of a trial, finished or not. `guides` has the text of each installed skill, by name."""
+
+    def __init__(self, order: Order, guides: dict[str, str]) -> None:
+        self._order, self._texts = order, guides
+        self._packages = {package.name: package for package in order.packages}
+        self._guides = Guides({} if order.runtime == "script" else guides, order.prompts)
+        self._seen: defaultdict[str, set[bytes]] = defaultdict(set)
+        self._steps_read: set[int] = set()
+        self._loads: dict[str, Load] = {}
+        from_the_start = bool(order.run) if order.runtime == "script" else order.forced
+        if from_the_start:
+            self._add(1, order.skill)
+
+    def read(self, transcript: Transcript) -> list[Load]:
+        """The loads so far. Steps that an earlier call has read are skipped."""
+        for number, step in transcript.numbered():
+            is_shown = step.role == "context" or step.answered
+            if not is_shown or number in self._steps_read or self._is_complete():
+                continue
+            self._steps_read.add(number)
+            for name in self._loaded_by(step):
+                self._add(number, self._packages[name])
+        return sorted(self._loads.values(), key=lambda load: load.step)
+
+    def would_load(self, message: str) -> bool:
+        """Whether the message holds a guide that is not loaded yet."""
+        if self._is_complete():
+            return False
+        names = self._guides.recognise(self._shown(Step("context", message)), defaultdict(set))
+        return any(name not in self._loads for name in names)
+
+    def _is_complete(self) -> bool:
+        return self._order.runtime == "script" or self._packages.keys() <= self._loads.keys()
+
+    def _add(self, number: int, package: Package) -> None:
+        folder = f"{WORKSPACE}/{self._order.layout.listed(package)}"
+        self._loads.setdefault(package.name, Load(number, package.name, folder, self._texts.get(package.name, "")))
+
+    def _loaded_by(self, step: Step) -> list[str]:
+        shown = self._shown(step)
+        if self._order.runtime == "claude-code" and step.tool == "Skill":
+            # Its result only says whether the call worked. If so, the guide follows in the same request.
+            return [name for name in shown.invoked if name in self._packages]
+        return self._guides.recognise(shown, self._seen)
+
+    def _shown(self, step: Step) -> Shown:
+        if step.role == "context":
+            return Shown(step.text, invoked=[_name_of(_invoked_folder(step))])
+        if step.tool.lower() in SKILL_TOOLS:
+            return Shown(step.text, invoked=[] if step.failed else [_requested_name(step)])
+        text = step.text
+        if self._order.runtime == "builtin":
+            text = shorten(text, BUILTIN_SHOWS_CHARACTERS)
+        by_path = set(_FOLDER_OF_GUIDE.findall(text))
+        call = " ".join(strings_in(step.arguments))
+        if "SKILL.md" in call:  # The folder may stand apart from it, as after `cd`.
+            by_path.update(_PLAIN_NAME.findall(call))
+        return Shown(text, by_path)
 
 
 def skills_loaded(transcript: Transcript) -> list[Load]:
-    return [load for number, step in transcript.numbered() for load in loads_in(number, step)]
+    """Every load in a log from elsewhere. Each has the text that was shown."""
+    return [load for number, step in transcript.numbered() for load in _loads_in(number, step)]
+
+
+def _loads_in(number: int, step: Step) -> list[Load]:
+    if step.role == "context":
+        if not (folder := _invoked_folder(step)):
+            return []
+        guide = step.text.partition("\nARGUMENTS: ")[0]  # What follows is the agent's own text.
+        return [Load(number, _name_of(folder), folder, guide)]
+    was_refused = step.is_error and not step.exit_code
+    if not step.answered or was_refused:
+        return []
+    if step.tool.lower() in SKILL_TOOLS:
+        name = _requested_name(step)
+        return [Load(number, name, _stated_folder(step.text), step.text)] if name else []
+    target = shell_command(step) or path_argument(step) or str(step.arguments.get("command", ""))
+    if "skill" not in target.lower() or writes(step):
+        return []
+    target = _with_slashes(target)
+    text = _LINE_NUMBER.sub("", step.text)
+    folders = _read_by_tool(target, text) if step.tool.lower() in READ_TOOLS else _printed(target, text)
+    return [Load(number, name, folder, text) for name, folder in folders.items()]
+
+
+def _read_by_tool(path: str, text: str) -> dict[str, str]:
+    """The folder, by name, of the skill whose guide a read tool returned."""
+    folder, _, file = path.rpartition("/")
+    if file.lower() != "skill.md" or not text.strip():
+        return {}
+    if name := _name_of(folder):
+        return {name: folder}
+    return dict.fromkeys(_FRONT_MATTER.findall(text), "")
+
+
+def _printed(command: str, output: str) -> dict[str, str]:
+    """The folders, by name, of the skills whose guides a command printed."""
+    named = [match["folder"] for match in _GUIDE_PATH.finditer(command) if not match["redirection"]]
+    if not named and "*" not in command:
+        return {}
+    declared = _FRONT_MATTER.findall(output)
+    folders = {_name_of(folder): folder for folder in named}
+    is_vague = not named or "" in folders  # After a `cd`, or through a variable or a glob.
+    folders.pop("", None)
+    found = {name: folder for name, folder in folders.items() if name in declared}
+    unclaimed = [name for name in declared if name not in folders]
+    if is_vague:
+        return dict.fromkeys(unclaimed, "") | found
+    # A guide may be shown without its front matter, or declare a name that is not its folder's.
+    if unclaimed or (not found and _HEADING_AND_TEXT.search(output)):
+        # Listings and errors repeat the path.
+        repeated = _FOLDER_OF_GUIDE.findall(_with_slashes(output))
+        found |= {name: folder for name, folder in folders.items() if name not in repeated}
+    return found
+
+
+def _requested_name(step: Step) -> str:
+    """The skill that a skill tool was asked for, without its plugin."""
+    asked = str(step.arguments.get("skill") or step.arguments.get("name") or "")
+    return asked.rpartition(":")[2].lstrip("/")
+
+
+def _invoked_folder(step: Step) -> str:
+    """The skill's folder, if the message is one in which an agent hands over a guide."""
+    return _stated_folder(step.text) if step.text.lstrip().startswith(_INVOCATIONS) else ""
+
+
+def _stated_folder(text: str) -> str:
+    base = _BASE.search(text)
+    return _with_slashes(base[1].strip()).removesuffix("/SKILL.md").rstrip("/") if base else ""
+
+
+def _name_of(folder: str) -> str:
+    """The last part of the path. It is empty for a variable, a glob or `.`."""
+    name = folder.rpartition("/")[2]
+    return name if _PLAIN_NAME.fullmatch(name) else ""
+
+
+def _with_slashes(path: str) -> str:
+    return _BACKSLASHES.sub("/", path)

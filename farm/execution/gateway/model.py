@@ -9,12 +9,13 @@ from farm.errors import FarmError, ModelError, NoVerdictError
 from farm.execution.gateway.front import Gateway
 from farm.execution.recorder import ChoiceMade, Recorder
 from farm.models.dialects import anthropic, chat, gemini, responses
-from farm.models.dialects.base import Dialect, Reply
+from farm.models.dialects.base import Dialect, Reply, without
 from farm.models.endpoint import RejectedError, Relay, Request, Source
 from farm.redaction import Redactor
 from farm.settings import ModelSettings
 from farm.text import one_line
 from farm.transcripts.builder import Builder
+from farm.transcripts.tools import strings_in
 
 _GEMINI_PATH = re.compile(r"/v1beta/models/([^/:]+):(?:generateContent|streamGenerateContent\?alt=sse)")
 _ROUTES: dict[tuple[str, str], Dialect] = {
@@ -114,6 +115,7 @@ class ModelRoute:
             waiting = len(log.open_calls)
             for message in request.dialect.new_results(request.body):
                 request.dialect.add(log, message)
+            self._recorder.note_guides(strings_in(without(request.body, "tools")))
             if len(log.open_calls) < waiting or not self.replies:
                 self._recorder.checkpoint()
 

@@ -11,6 +11,7 @@ from farm.redaction import Redactor
 from farm.sandbox.folder import FARM, Folder
 from farm.sandbox.session import Session
 from farm.settings import ModelSettings
+from farm.transcripts.loading import guide_in
 from farm.worker import Worker
 
 if TYPE_CHECKING:
@@ -43,9 +44,11 @@ class Stage:
         """A forced skill's text goes in front of the prompt, as when a user invokes it by name."""
         if not self.order.forced:
             return prompt
-        skill = self.order.skill
-        return f"<skill>\n<path>{self.guide_path(skill)}</path>\n{guide_of(skill, self.worker)}\n</skill>\n\n{prompt}"
+        return f"{self.guide_message(self.order.skill)}\n\n{prompt}"
+
+    def guide_message(self, package: Package) -> str:
+        return f"<skill>\n<path>{self.guide_path(package)}</path>\n{guide_of(package, self.worker)}\n</skill>"
 
 
 def guide_of(package: Package, worker: Worker) -> str:
-    return Archive(worker.blobs.get(package.files))["SKILL.md"].data.decode("utf-8-sig", "replace")
+    return guide_in(Archive(worker.blobs.get(package.files)))

@@ -9,9 +9,10 @@ from farm.execution.runtimes.base import TRACED, Model, Stage, guide_of
 from farm.models.dialects.base import Reply, Tool
 from farm.models.endpoint import Request
 from farm.models.speakers import SPEAKERS
-from farm.records.order import WORKSPACE
+from farm.records.order import WORKSPACE, Order, Package
 from farm.records.transcript import Step
 from farm.text import shorten
+from farm.transcripts.loading import BUILTIN_SHOWS_CHARACTERS
 
 _BASH = Tool(
     "bash",
@@ -27,7 +28,8 @@ These skills are installed. Each is a folder of instructions and files. When a r
 description, read its SKILL.md and follow it. Paths in a skill are relative to its folder.
 """
 _USER_ONLY = re.compile(r"^disable.model.invocation:\s*[\"']?true", re.IGNORECASE | re.MULTILINE)
-_SHOWN_CHARACTERS = 60_000
+# /name, $name or /plugin:name, but not the start of a path.
+_INVOCATION = re.compile(r"\s*[/$](?:[\w-]+:)?([\w-]+(?:\.[\w-]+)*)(?![\w/-]|\.\w)")
 
 
 def run_builtin(stage: Stage, model: Model) -> None:
@@ -37,7 +39,14 @@ def run_builtin(stage: Stage, model: Model) -> None:
     system, history = _system_prompt(stage), []
     for turn, prompt in enumerate(stage.order.prompts):
         log.say("user", prompt)
-        history.append(speaker.user(prompt if turn else stage.with_guide(prompt)))
+        text = prompt if turn else stage.with_guide(prompt)
+        if invoked := _invoked_by(prompt, stage.order):
+            guide = stage.guide_message(invoked)
+            if guide not in text:  # A forced skill's guide is there already.
+                text = f"{guide}\n\n{text}"
+                log.say("context", guide)
+                stage.recorder.checkpoint()
+        history.append(speaker.user(text))
         while True:
             stage.recorder.count_model_call()
             body = speaker.request(model.settings, system, history, [_BASH], None)
@@ -52,6 +61,14 @@ def run_builtin(stage: Stage, model: Model) -> None:
             if not calls:
                 break
             history += speaker.results([(call, _carry_out(stage, call)) for call in calls])
+
+
+def _invoked_by(prompt: str, order: Order) -> Package | None:
+    """The installed skill whose name the prompt starts with, as a user types it in Claude Code or Codex."""
+    typed = _INVOCATION.match(prompt)
+    if typed is None:
+        return None
+    return next((package for package in order.packages if package.name == typed[1]), None)
 
 
 def _system_prompt(stage: Stage) -> str:
@@ -90,5 +107,5 @@ def _carry_out(stage: Stage, call: Step) -> str:
         call.text, call.exit_code = stage.redactor.text(outcome.output), outcome.exit_code
     call.answered = True
     stage.recorder.checkpoint()
-    shown = shorten(call.text, _SHOWN_CHARACTERS)
+    shown = shorten(call.text, BUILTIN_SHOWS_CHARACTERS)
     return f"Exit code {call.exit_code}\n{shown}" if call.exit_code else shown or "(no output)"
