@@ -5,11 +5,12 @@ from email.message import Message
 from farm.errors import ModelError, NoVerdictError
 from farm.execution.recorder import ChoiceMade, Recorder
 from farm.models.admission import ForbiddenError, OtherModelError, admit_request
-from farm.models.dialects.base import Dialect, Reply
+from farm.models.dialects.base import Dialect, Reply, without
 from farm.models.endpoint import RejectedError, Relay, Request, Source
 from farm.redaction import Redactor
 from farm.sandbox.gateway.front import Gateway
 from farm.settings import ModelSettings
+from farm.transcripts.tools import strings_in
 
 _DELEGATING_TOOLS = ("task", "agent", "wait_agent", "invoke_agent")
 
@@ -62,6 +63,7 @@ class ModelRoute:
             waiting = len(log.open_calls)
             for message in request.dialect.new_results(request.body):
                 request.dialect.add(log, message)
+            self._recorder.note_guides(strings_in(without(request.body, "tools")))
             if len(log.open_calls) < waiting or not self.replies:
                 self._recorder.checkpoint()
 
