@@ -62,7 +62,9 @@ def _failed(action: Action) -> str:
 def _blocked(action: Action, obstacle: Obstacle) -> Cause:
     said = one_line(symptoms.headline(action.output)) or f"exit code {action.exit_code}"
     if obstacle.certain:
-        return Cause("error", obstacle.blame, f"Step {action.step} could not run, as {obstacle.fact}: {said}", obstacle.remedy)
+        return Cause(
+            "error", obstacle.blame, f"Step {action.step} could not run, as {obstacle.fact}: {said}", obstacle.remedy
+        )
     reason = f"Step {action.step} failed, perhaps because {obstacle.fact}: {said}"
     return Cause("ungraded", None, reason, f"{obstacle.remedy} {NAME_A_JUDGE}")
 

@@ -121,7 +121,15 @@ class Defects:
         correction = correction.model_copy(update={"blame": blame, "reproduction": reproduction})
         assertions = self._resting_on(repair) | self._judged_as_corrected()
         self.standing.append(
-            Defect(correction.evidence, repair.culprit, [correction], assertions, reproduction, not is_needless, blame=blame)
+            Defect(
+                correction.evidence,
+                repair.culprit,
+                [correction],
+                assertions,
+                reproduction,
+                not is_needless,
+                blame=blame,
+            )
         )
 
     def _reproduce(self, repair: Repair) -> Reproduction | None:

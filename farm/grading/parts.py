@@ -1,8 +1,8 @@
 """The split and assess jobs of `farm orchestrate`. Both only read; neither makes or changes the work."""
 
 from farm.grading.hygiene.lint import lint
-from farm.grading.transcripts import review_transcript
 from farm.grading.rubrics.scoring import score
+from farm.grading.transcripts import review_transcript
 from farm.models.judge import Judge, Question, fenced
 from farm.records.bundle import Bundle, BundleFiles
 from farm.records.parts import MAX_PARTS, Assessed, AssessOrder, Parts, Split, SplitOrder

@@ -123,7 +123,12 @@ def script_for(failure: Failure) -> str | None:
     needed = [a for a in needed if timeline.owner(a) or a.kind is Kind.FILE or a.writes]
     lines, cwd = ["set -e"], timeline.cwd
     for action in (*needed, failure.action):
-        if action.command is None or action.command.heredoc or action.fed_by or any(map(timeline.holder, action.writes)):
+        if (
+            action.command is None
+            or action.command.heredoc
+            or action.fed_by
+            or any(map(timeline.holder, action.writes))
+        ):
             return None
         if action.cwd != cwd:
             lines.append(f"cd {shlex.quote(posixpath.normpath(action.cwd))}")

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from farm.grading.hygiene.lint import lint
 from farm.records.bundle import Bundle
 from farm.records.correction import Correction
-from farm.records.signs import Sign
-from farm.records.verdict import Verdict
 from farm.records.review import LintRule, Review, Reviewed, ReviewOrder, Scoring, Unreadable
+from farm.records.signs import Sign
 from farm.records.transcript import Transcript
+from farm.records.verdict import Verdict
 from farm.redaction import without_known_keys
 from farm.text import shorten
 from farm.transcripts.batches import Entry, entries_of_bundle, entries_of_files

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -151,13 +152,17 @@ def _json_in(text: str) -> str:
     return text[text.find("{") : text.rfind("}") + 1]
 
 
-_SCHEMAS: dict[type[BaseModel], str] = {}
-
-
+@cache
 def _schema(form: type[BaseModel]) -> str:
-    if form not in _SCHEMAS:
-        _SCHEMAS[form] = json.dumps(form.model_json_schema())
-    return _SCHEMAS[form]
+    """Providers that enforce a schema want every field required. A reply may still leave out one with a default."""
+    schema = form.model_json_schema()
+    for part in (schema, *schema.get("$defs", {}).values()):
+        part["required"] = list(part.get("properties", ()))
+        part.pop("title", None)
+        for field in part.get("properties", {}).values():
+            field.pop("default", None)
+            field.pop("title", None)
+    return json.dumps(schema)
 
 
 def fenced(evidence: str) -> str:

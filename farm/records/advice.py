@@ -7,6 +7,7 @@ from farm.records.usage import Usage
 class AdviceOrder(Record):
     bundle: Digest
     findings: dict[str, str]  # What failed, by the id that advice must cite.
+    reproductions: tuple[str, ...] = ()
     judges: tuple[str, ...]
 
 
@@ -20,4 +21,5 @@ class Advice(Record):
     explanation: str
     cites: tuple[str, ...]
     edits: tuple[Edit, ...]
+    reproductions: tuple[str, ...] = ()  # As the edited guide gives them; empty where they stay as they are.
     usage: Usage

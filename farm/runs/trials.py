@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from farm.dispatch.dispatcher import Flow, ask
+from farm.dispatch.dispatcher import Flow, ask, together
 from farm.dispatch.jobs import Job
 from farm.dispatch.lanes import lane_of
 from farm.dispatch.profile import Profile, reuse_key

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from farm.errors import InputError
 from farm.grading.hygiene.lint import RULES
-from farm.grading.review import review_transcript
 from farm.grading.rubrics.loading import BUILT_IN, load_rubric
 from farm.grading.rubrics.scoring import HARD_FLAG_COST
+from farm.grading.transcripts import review_transcript
 from farm.records.review import Review, Scoring
 from farm.settings import Settings, farm_home
 from farm.store.blobs import FileBlobs

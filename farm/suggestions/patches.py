@@ -31,6 +31,9 @@ class Patch:
             }
         return files
 
+    def pages(self) -> list[str]:
+        return [path for path in self.shipped() if path.lower().endswith(".md")]
+
     def text(self, path: str) -> str:
         file = self.changed.get(path) or self.shipped()[path]
         return file.data.decode(errors="surrogateescape")

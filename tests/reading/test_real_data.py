@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.grading.review import review_transcript
+from farm.grading.transcripts import review_transcript
 from farm.runs.sources import source_of
 from farm.skills.catalog import find_skills
 from farm.skills.inspection import inspect

@@ -26,7 +26,9 @@ def ask_judge(judge: Judge, dossier: Dossier) -> Ruled:
     """Raises ModelError or BudgetError where no judge gives a whole and well-founded reply."""
     images = list(dossier.outputs.images.values()) if dossier.judged else []
     if dossier.facts is None:
-        plain = judge.ask(Question(FOR_ASSERTIONS, dossier.text, AssertionsRuling, partial(_check_answers, dossier), images))
+        plain = judge.ask(
+            Question(FOR_ASSERTIONS, dossier.text, AssertionsRuling, partial(_check_answers, dossier), images)
+        )
         ruling, name, saw_images = Ruling(answers=plain.value.answers), plain.judge, plain.saw_images
     else:
         full = judge.ask(Question(FOR_REVIEW, dossier.text, Ruling, partial(_check, dossier, dossier.facts), images))

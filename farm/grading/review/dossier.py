@@ -86,7 +86,9 @@ class Dossier:
 
     def _inputs(self) -> str:
         paths = [path for path in self.files.fixtures if not path.endswith("/")]
-        shown = {path: shorten(as_text(self.files.fixtures[path].data), _INPUT_CHARACTERS) for path in paths[:_MOST_INPUTS]}
+        shown = {
+            path: shorten(as_text(self.files.fixtures[path].data), _INPUT_CHARACTERS) for path in paths[:_MOST_INPUTS]
+        }
         if rest := paths[_MOST_INPUTS:]:
             shown["more files"] = first_few(rest, _MOST_NAMES)
         return render_files(shown, _MOST_INPUTS * _INPUT_CHARACTERS * 2)

@@ -139,9 +139,7 @@ def _question(
     def evidence(room: int) -> str:
         outputs = render_files(files, room // 3)
         steps = render_transcript(transcript, room - len(outputs), {flag.step for flag in flags})
-        record = "\n".join(
-            ["# Facts", *known, "# Transcript", steps, *["# Output files", outputs] * bool(files)]
-        )
+        record = "\n".join(["# Facts", *known, "# Transcript", steps, *["# Output files", outputs] * bool(files)])
         return f"{fenced(record)}\n\nScore these signals: {json.dumps(list(wanted), ensure_ascii=False)}"
 
     def check(reply: _Scores) -> None:
