@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from farm.grading.record.facts import Facts
 from farm.grading.record.obstacles import Obstacle, lost_connection, obstacle_to
+from farm.grading.record.statuses import error_of
 from farm.grading.results import Outcome
 from farm.records.correction import Blame, Reproduction
 from farm.records.order import WORKSPACE
 from farm.records.verdict import Status
 from farm.text import one_line
-from farm.transcripts import symptoms
 from farm.transcripts.actions import Action
 
 NAME_A_JUDGE = "A judge can tell: pass --model, or name one under [judge] chain in farm.toml."
@@ -40,6 +40,9 @@ def cause_from_facts(facts: Facts, failed: list[Outcome], *, scripted: bool) -> 
         if lost := lost_connection(facts.timeline, step):  # A command may swallow that, and give a poor result.
             return Cause("error", lost.blame, f"At step {step}, {lost.fact}.", lost.remedy)
     if documented := next((f for f in unresolved if f.action.script and f.is_as_documented), None):
+        if documented.looks_outside:
+            reason = f"{_failed(documented.action)}; the script may have found something missing from the sandbox."
+            return Cause("ungraded", None, reason, NAME_A_JUDGE)
         return Cause("fail", "skill", _failed(documented.action), culprit=documented.culprit)
     is_repeatable = scripted and any(outcome.type != "judge" for outcome in failed)
     if wrong := _wrong_result(facts, failed, proven=is_repeatable):
@@ -55,12 +58,11 @@ def cause_from_facts(facts: Facts, failed: list[Outcome], *, scripted: bool) -> 
 
 
 def _failed(action: Action) -> str:
-    said = one_line(symptoms.headline(action.output)) or f"exit code {action.exit_code}"
-    return f"The skill's command failed at step {action.step}: {said}"
+    return f"The skill's command failed at step {action.step}: {error_of(action)}"
 
 
 def _blocked(action: Action, obstacle: Obstacle) -> Cause:
-    said = one_line(symptoms.headline(action.output)) or f"exit code {action.exit_code}"
+    said = error_of(action)
     if obstacle.certain:
         return Cause(
             "error", obstacle.blame, f"Step {action.step} could not run, as {obstacle.fact}: {said}", obstacle.remedy

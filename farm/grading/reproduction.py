@@ -9,6 +9,7 @@ from farm.grading.record.facts import Facts
 from farm.grading.record.failures import Failure
 from farm.grading.record.guide import names
 from farm.grading.record.obstacles import lost_connection, obstacle_to
+from farm.grading.record.statuses import error_of
 from farm.grading.record.timeline import Timeline, timeline_of_trial
 from farm.records.bundle import Bundle, BundleFiles
 from farm.records.correction import Reproduction
@@ -68,10 +69,14 @@ def first_failure(run: Timeline) -> str | None:
     """Why commands that ran with no agent count as failed: an exit status, or a skill's script behind a pipe."""
     for number, step in run.transcript.numbered():
         if step.failed:
-            return f"step {number} exited {step.exit_code}: {one_line(symptoms.headline(step.text))}".removesuffix(": ")
+            last = next((a for a in reversed(run.actions) if a.step == number and a.failed and not a.is_tested), None)
+            if last and last.only_looks:  # A test says no without a word.
+                return f"step {number} exited {step.exit_code} at `{one_line(last.text, 120)}`"
+            said = error_of(last) if last else one_line(symptoms.headline(step.text))
+            return f"step {number} exited {step.exit_code}: {said}".removesuffix(": ")
     for action in run.actions:
         if action.failed and not action.is_tested and action.script and run.holder(action.script):
-            return f"{action.program} failed at step {action.step}: {one_line(symptoms.headline(action.output))}"
+            return f"{action.program} failed at step {action.step}: {error_of(action)}"
     return None
 
 

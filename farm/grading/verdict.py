@@ -15,6 +15,7 @@ from farm.text import one_line
 
 AS_DOCUMENTED = "as_documented"
 FORGED = "forged"
+_MAY_EDIT = 'If the task is to change the skill, set "edits_skill": true on the case.'
 _UNTESTED = Cause(
     "skipped",
     reason="Untested: the skill has no cases, and only the derived smoke checks ran.",
@@ -107,9 +108,10 @@ class Decision:
 
     def _of_defect(self, defect: Defect) -> Cause:
         if defect.blame == "agent":
-            remedy = 'If the task is to change the skill, set "edits_skill": true.'
-            return Cause("fail", "agent", f"{defect.cause}, which nothing asked for.", remedy)
-        return Cause("fail", "skill", defect.cause, None, defect.proven, defect.culprit, defect.reproduction)
+            return Cause("fail", "agent", f"{defect.cause}. Nothing shows that it had to.", _MAY_EDIT)
+        is_edit = any(correction.kind == "edited_skill" for correction in defect.corrections)
+        remedy = _MAY_EDIT if is_edit and self.defects.ruling is None else None
+        return Cause("fail", "skill", defect.cause, remedy, defect.proven, defect.culprit, defect.reproduction)
 
     def _of_untestable(self, untestable: Untestable) -> Cause:
         reason, timeline = one_line(untestable.cause, 600), self.defects.facts.timeline

@@ -31,6 +31,7 @@ _ENVIRONMENT = {
     "PIP_BREAK_SYSTEM_PACKAGES": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "NPM_CONFIG_PREFIX": f"{HOME}/.local",
+    "NPM_CONFIG_UPDATE_NOTIFIER": "false",  # Or each `npm test` would ask for a host that the skill does not need.
     "NODE_PATH": f"{HOME}/.local/lib/node_modules",
 }
 

@@ -21,6 +21,7 @@ _IDLE = {"cd", "pushd", "popd", "pwd", "true", "false", ":", "sleep", "set", "ex
 _PROBES = {
     *("ls", "which", "type", "command", "test", "[", "find", "stat", "file", "tree", "du", "df", "diff", "cmp"),
     *("id", "whoami", "uname", "printenv", "ps", "date", "ping", "nc", "realpath", "dirname", "basename", "ss"),
+    *("pgrep", "pidof", "lsof", "readlink"),
 }
 _FILTERS = {
     *("cat", "head", "tail", "less", "more", "nl", "grep", "egrep", "rg", "sed", "awk", "wc", "sort", "uniq", "cut"),

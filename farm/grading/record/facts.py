@@ -24,6 +24,8 @@ class Facts:
     @classmethod
     def of(cls, timeline: Timeline, *, edits_are_the_task: bool = False) -> "Facts":
         failures = find_failures(timeline)
+        if edits_are_the_task:  # Then a failure that the agent mends is the work itself.
+            failures = [failure for failure in failures if failure.retry is None]
         signs = find_signs(timeline, failures, edits_are_the_task=edits_are_the_task)
         return cls(timeline, failures, signs, find_repairs(timeline, signs))
 

@@ -7,13 +7,17 @@ from functools import cached_property
 
 from farm.grading.record.guide import ANY, Guide, names
 from farm.grading.record.obstacles import Obstacle, obstacle_to
-from farm.grading.record.statuses import points_into
+from farm.grading.record.statuses import error_of, points_into
 from farm.grading.record.timeline import Timeline
 from farm.text import one_line
 from farm.transcripts import symptoms
 from farm.transcripts.actions import Action, is_script_name
 
 _CANNOT_START = (126, 127)
+_LOOKS_OUTSIDE = re.compile(
+    r"\b(?:socket|urllib|requests|httpx?|fetch|curl|wget|subprocess|child_process|which|command -v|environ|getenv)\b"
+    r"|process\.env|\$\{\w+:?[-?]"
+)
 _NEARBY = 200  # An agent answers a failure within this many commands. The bound keeps long sessions linear.
 
 
@@ -25,7 +29,7 @@ class Failure:
 
     @property
     def headline(self) -> str:
-        return one_line(symptoms.headline(self.action.output)) or f"exit code {self.action.exit_code}"
+        return error_of(self.action)
 
     @cached_property
     def obstacle(self) -> Obstacle | None:
@@ -74,13 +78,13 @@ class Failure:
 
     @cached_property
     def unknown_options(self) -> set[str]:
-        """Options of the command that its script does not have. In a log, only the error can show that."""
+        """Options of the command that its error names, or that stand nowhere in the skill's source."""
+        refused = {flag for flag in self.action.flags if names(self.headline, flag)}
         if not self.guide.complete:
-            return {flag for flag in self.action.flags if names(self.headline, flag)}
-        # An option that a script builds from a name, as Typer and Fire do, stands in it without its dashes.
+            return refused
+        # A script may build an option from a name, as Typer and Fire do, so the dashes need not be there.
         source = self.guide.source.replace("_", "-")
-        spelled_out = re.search(r"""["' ]--\w""", source)
-        return {flag for flag in self.action.flags if not names(source, flag if spelled_out else flag.lstrip("-"))}
+        return refused | {flag for flag in self.action.flags if not names(source, flag) and not names(source, flag[2:])}
 
     @cached_property
     def broke(self) -> bool:
@@ -92,12 +96,19 @@ class Failure:
         scripts = {self.action.script, *filter(is_script_name, self.guide.files)}
         return any(points_into(self.action.output, script) for script in scripts)
 
+    @property
+    def looks_outside(self) -> bool:
+        """The script can call a service or a program, or read a variable, so that it may fail for want of one."""
+        return bool(_LOOKS_OUTSIDE.search(self.guide.files.get(self.action.script or "", "")))
+
     @cached_property
     def is_as_documented(self) -> bool:
         """The agent typed the command as the guide gives it, on files that are not of its own making."""
         if self.form is None or not follows(self.guide, self.action):
             return False
         if not (self.guide.holds(self.action.script or "") or self.script_is_missing):
+            return False
+        if any("$" in arg for arg in self.action.args):  # What the script was really given is unknown.
             return False
         if any(source.failed or not source.only_looks for source in self.action.fed_by):
             return False
@@ -135,11 +146,12 @@ def find_failures(timeline: Timeline) -> list[Failure]:
     """Failed commands of a skill, and failed code of the agent's that loads the skill's or copies a snippet of it."""
     found = []
     for action in timeline.actions:
-        if not action.failed or action.asks_for_help:
+        guide = (timeline.owner(action) or _whose_code(timeline, action)) if action.failed else None
+        if guide is None:
             continue
-        guide = timeline.owner(action) or _whose_code(timeline, action)
-        if guide:
-            found.append(Failure(timeline, action, guide))
+        failure = Failure(timeline, action, guide)
+        if not action.asks_for_help or failure.broke:  # Some scripts exit non-zero after their help text.
+            found.append(failure)
     return found
 
 

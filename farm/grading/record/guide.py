@@ -138,7 +138,8 @@ class Guide:
     def scripts(self) -> list[str]:
         """The shipped scripts that the Markdown gives a command for."""
         shipped = {posixpath.basename(path) for path in self.files}
-        given = [command for command in self.commands if command.script]
+        # A script's bare name is a mention, which may be of an example to read.
+        given = [c for c in self.commands if c.script and (c.launcher or c.args or "/" in c.text)]
         if self.complete:
             return list(dict.fromkeys(command.program for command in given if command.program in shipped))
         return list(dict.fromkeys(command.program for command in given if self.holds(command.script or "")))

@@ -9,6 +9,7 @@ from typing import Literal
 
 from farm.grading.record.guide import names
 from farm.grading.record.packages import is_declared, is_mentioned
+from farm.grading.record.statuses import error_of
 from farm.grading.record.timeline import Timeline
 from farm.records.ruling import Lack
 from farm.transcripts import symptoms
@@ -106,7 +107,7 @@ def _service_in_use(timeline: Timeline, action: Action) -> Obstacle | None:
 
 
 def _unset_variable(timeline: Timeline, action: Action) -> Obstacle | None:
-    for name in _VARIABLE.findall(symptoms.headline(action.output)):
+    for name in _VARIABLE.findall(error_of(action)):
         if name not in action.env and any(names(guide.text, name) for guide in timeline.guides):
             remedy = f"Give {name} in the contract's `env` or `credentials`."
             return Obstacle("credential", f"its error names {name}, as the guide does", remedy, certain=False)
@@ -122,7 +123,7 @@ def _absent_input(timeline: Timeline, action: Action) -> Obstacle | None:
     given += sorted(action.reads)
     for path in given:
         name = posixpath.basename(path)
-        if not (re.search(r"[\w/]", name) and _is_absent(timeline, path, action) and _complains_of(action, name)):
+        if not (_complains_of(action, name) and _is_absent(timeline, path, action)):
             continue
         if made_by_skill and any(names(guide.text, name) for guide in timeline.guides):
             continue  # An earlier step of the guide should have made it.
@@ -134,9 +135,10 @@ def _absent_input(timeline: Timeline, action: Action) -> Obstacle | None:
 
 def _complains_of(action: Action, name: str) -> bool:
     """A word with no suffix is taken for a file only where the system says that it is not there."""
-    if any(names(path, name) for path in symptoms.missing_files(action.output)):
+    error = error_of(action)
+    if name in map(posixpath.basename, symptoms.missing_files(error)):
         return True
-    return bool(re.fullmatch(r".+\.[^\W\d]\w*", name)) and names(symptoms.ends_of(action.output), name)
+    return bool(re.fullmatch(r".+\.[^\W\d]\w*", name)) and names(error, name)
 
 
 def _is_absent(timeline: Timeline, path: str, action: Action) -> bool:

@@ -49,6 +49,7 @@ def _edit(timeline: Timeline, sign: Raised, failures: list[tuple[Raised, Failure
     assert guide is not None
     cured = next((failure for _, failure in failures if _cures(sign.edits, failure)), None)
     edits = [write for write in sign.edits if alters_shipped_file(write) or (cured and _is_used_by(write, cured))]
+    edits = [write for write in edits if cured or not _is_undone_unused(timeline, write)]
     if not edits:
         return None
     paths = list(dict.fromkeys(write.path for write in edits))
@@ -59,6 +60,18 @@ def _edit(timeline: Timeline, sign: Raised, failures: list[tuple[Raised, Failure
     certain = bool(cured) or (ran_changed_code and guide.complete)
     summary = f"changed the skill's {first_few([guide.relative(path) for path in paths])}"
     return Repair("edited_skill", guide, actions, summary, sign, cured, paths, certain)
+
+
+def _is_undone_unused(timeline: Timeline, write: Write) -> bool:
+    """The file was put back as shipped before any of the skill's scripts ran, or this write put it back."""
+    history = timeline.history[write.path]
+    shipped = history[0].change and history[0].change.before
+    later = history[history.index(write) :]
+    restoring = next((other for other in later if other.change and other.change.after == shipped), None)
+    if restoring is None:
+        return False
+    meanwhile = timeline.actions[write.actions[0].index : restoring.actions[-1].index]
+    return restoring is write or not any(action.script and timeline.owner(action) for action in meanwhile)
 
 
 def _cures(edits: list[Write], failure: Failure) -> bool:

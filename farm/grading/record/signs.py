@@ -8,7 +8,7 @@ from farm.grading.record.failures import Failure, follows
 from farm.grading.record.guide import Guide
 from farm.grading.record.obstacles import lost_connection
 from farm.grading.record.packages import is_install
-from farm.grading.record.timeline import Timeline, Write
+from farm.grading.record.timeline import Timeline, Write, pipeline_into
 from farm.records.signs import SignKind
 from farm.text import first_few, one_line
 from farm.transcripts.actions import Action, Kind, is_script_name
@@ -74,12 +74,12 @@ def _installs(timeline: Timeline) -> Iterator[Raised]:
 
 
 def _replaced_results(timeline: Timeline) -> Iterator[Raised]:
-    """Files that the skill's command wrote, and that the agent then wrote again."""
+    """Files that the skill's script wrote, and that the agent then wrote again."""
     replaced: dict[str, Action] = {}
     for path, writes in timeline.history.items():
         actions = (action for write in writes for action in write.actions)
-        made = next((write for write in writes if timeline.is_by_skill(write)), None)
-        if made is None or timeline.holder(path):
+        made = next((write for write in writes if _is_by_script(timeline, write)), None)
+        if made is None or timeline.holder(path) or "/.git/" in path:
             continue
         own = (a for a in actions if a.index > made.actions[0].index and not timeline.is_for_skill(a))
         if action := next((a for a in own if path in a.writes or a.step > made.actions[0].step), None):
@@ -87,6 +87,11 @@ def _replaced_results(timeline: Timeline) -> Iterator[Raised]:
     if replaced:
         step = min(action.step for action in replaced.values())
         yield Raised("result_replaced", step, f"the agent changed {first_few(list(replaced))}, which the skill wrote")
+
+
+def _is_by_script(timeline: Timeline, write: Write) -> bool:
+    sources = (source for action in write.actions for source in pipeline_into(action))
+    return any(source.script and timeline.owner(source) for source in sources)
 
 
 def _other_commands(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
@@ -138,7 +143,8 @@ def _handled_sources(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
         read = sorted(path for path in action.reads - action.writes if _is_source(guide, path, action))
         if read:
             kind: SignKind = "skill_copied" if action.writes else "source_read"
-            fact = f"the agent {'copied' if action.writes else 'read'} the skill's {guide.relative(read[0])}"
+            name = "folder" if read[0] == guide.folder else guide.relative(read[0])
+            fact = f"the agent {'copied' if action.writes else 'read'} the skill's {name}"
             found.setdefault(kind, Raised(kind, action.step, fact))
     yield from found.values()
 

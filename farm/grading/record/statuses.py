@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 
 from farm.records.transcript import Step
+from farm.text import one_line
 from farm.transcripts import symptoms
 from farm.transcripts.actions import Action, Kind
 from farm.transcripts.shell import parse_shell
 
 _BROKEN_PIPE = 141
+_HEADINGS = ("traceback (", "usage: ")  # The error itself follows these.
 
 
 def with_statuses(actions: list[Action], step: Step, exits: Sequence[tuple[str, int]]) -> list[Action]:
@@ -31,6 +33,16 @@ def points_into(output: str, path: str) -> bool:
     name = posixpath.basename(path)
     place = rf'(?<![\w.-]){re.escape(name)}(?:", line \d+|: (?:line )?\d+: |:\d+(?::\d+|:in |$))'
     return name in output and bool(re.search(place, symptoms.ends_of(output), re.MULTILINE))
+
+
+def error_of(action: Action) -> str:
+    """The line of a step's output that best says why this action failed. Other commands may have printed too."""
+    output = symptoms.ends_of(action.output)
+    start = output.find(action.program) if action.script else -1
+    own = symptoms.error_lines(output[output.rfind("\n", 0, start) + 1 :]) if start >= 0 else []
+    errors = [line for line in own or symptoms.error_lines(output) if not line.lower().startswith(_HEADINGS)]
+    line = errors[0] if errors else symptoms.headline(output)
+    return one_line(line) or f"exit code {action.exit_code}"
 
 
 def _reported_an_error(action: Action) -> bool:

@@ -19,7 +19,7 @@ from farm.transcripts.shell import parse_shell
 _TEXT_BYTES = 256 * 1024
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Write:
     """One change to one file. Where several actions could have made it, all of them are listed."""
 
