@@ -122,7 +122,7 @@ def _collect_trials(trials: list[Trial], judges: dict[str, _Judged]) -> None:
             by_facts = trial.fabricated or any(
                 r.first_attempt is False and (r.type != "judge" or r.depends_on) for r in trial.assertions
             )
-            score = None if by_facts else fmean(bool(result.final) for result in rulings)
+            score = None if by_facts or not rulings else fmean(bool(result.final) for result in rulings)
             judged.verdicts[trial.bundle] = (f"{trial.skill}/{trial.case}", trial.status == "pass", score)
             judged.trials.append(trial)
 

@@ -186,13 +186,20 @@ def demo(
     raise typer.Exit(1 if unexpected else 0)
 
 
-def fix(run: RunName = "last", config: Config = None, as_json: AsJson = False) -> None:
+def fix(
+    run: RunName = "last",
+    add_tests: Annotated[
+        bool, option("Also add each reproduction to eval.config, as a case that needs no model.", "--add-tests")
+    ] = False,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
     """Apply a run's verified patches to the repository."""
     from farm.runs.fixing import apply_verified
 
     common.settings_from(config)
     with api.Store() as store:
-        fixes = apply_verified(store, run)
+        fixes = apply_verified(store, run, add_tests=add_tests)
     if as_json:
         common.print_json({"fixes": [fix.model_dump() for fix in fixes]})
     else:

@@ -1,6 +1,7 @@
-"""The demo's model. It only picks the next command from a script; the commands really run."""
+"""The demo's model. As agent and as judge it follows a script; the commands really run."""
 
 import json
+import re
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -21,18 +22,41 @@ def _moves(prompt: str, results: list[str]) -> tuple[list[str], str]:
     return [f"cat {_SKILLS}/link-check/SKILL.md", run], "One: guide/index.md links to upgrading.md, which is missing."
 
 
+def _review(question: str) -> dict[str, Any]:
+    """The judge's reply. It accuses the skill only where the record shows the crash."""
+    if "KeyError" not in question:
+        return {"summary": "The skill worked as documented."}
+    defect = {
+        "cause": 'sections.json has the key "heading", but notes.py reads "headings".',
+        "file": "sections.json",
+        "signs": re.findall(r"(?m)^(s\d+), step ", question),
+        "step": 4,
+        "workaround": "edited_skill",
+        "assertions": ["feature"],
+        "blocks_task": True,
+        "reproduction": "python3 {skill_dir}/scripts/notes.py commits.txt > NOTES.md",
+    }
+    return {"summary": "The agent had to mend the skill's settings.", "defects": [defect]}
+
+
+def _reply(request: dict[str, Any]) -> dict[str, Any]:
+    messages = request["messages"]
+    if not request.get("tools"):
+        return {"content": json.dumps(_review(messages[1]["content"]))}
+    results = [message["content"] for message in messages if message["role"] == "tool"]
+    commands, answer = _moves(messages[1]["content"], results)
+    if len(results) >= len(commands):
+        return {"content": answer}
+    function = {"name": "bash", "arguments": json.dumps({"command": commands[len(results)]})}
+    return {"tool_calls": [{"id": f"call-{len(results)}", "type": "function", "function": function}]}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
     def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-        results = [message["content"] for message in messages if message["role"] == "tool"]
-        commands, answer = _moves(messages[1]["content"], results)
-        message: dict[str, Any] = {"content": answer}
-        if len(results) < len(commands):
-            function = {"name": "bash", "arguments": json.dumps({"command": commands[len(results)]})}
-            message = {"tool_calls": [{"id": f"call-{len(results)}", "type": "function", "function": function}]}
+        message = _reply(json.loads(self.rfile.read(int(self.headers["content-length"]))))
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.end_headers()

@@ -48,7 +48,7 @@ def run_demo(asked: Settings, watcher: Watcher) -> Run:
             "price": {"input": 0, "output": 0},
         }
         run = _best_ready(asked.run) | {"model": "scripted", "broker": ""}
-        settings = Settings.model_validate({"run": run, "models": {"scripted": model}, "judge": {"chain": []}})
+        settings = Settings.model_validate({"run": run, "models": {"scripted": model}})
         folder = store.home / "demo"
         remove_tree(folder)
         copy_marketplace(folder)
@@ -69,4 +69,8 @@ def surprises(run: Run) -> list[str]:
         for skill, want in _EXPECTED.items()
         if found.get(skill) != want
     ]
-    return wrong + ["No patch was verified."] * (not any(suggestion.verified for suggestion in run.suggestions))
+    if not any(trial.reproduction and trial.reproduction.confirmed for trial in run.trials):
+        wrong.append("No defect was reproduced.")
+    if not any(suggestion.verified for suggestion in run.suggestions):
+        wrong.append("No patch was verified.")
+    return wrong

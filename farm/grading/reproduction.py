@@ -62,21 +62,23 @@ class Reproducer:
         skill_failed = any(run.owner(action) or action.code or _names_skill(run, action) for action in failed)
         if self.assertions_hold and not (kinds & _WAYS_ROUND or (kinds and skill_failed)):
             return None, "It fails, but the trial recorded nothing amiss, and its assertions hold."
-        return True, f"It fails on the skill as shipped: {failure}"
+        return True, f"On the skill as shipped, {failure}"
 
 
 def first_failure(run: Timeline) -> str | None:
     """Why commands that ran with no agent count as failed: an exit status, or a skill's script behind a pipe."""
+    has_several = len(run.transcript.calls) > 1
     for number, step in run.transcript.numbered():
         if step.failed:
+            status = f"step {number} exited {step.exit_code}" if has_several else f"it exited {step.exit_code}"
             last = next((a for a in reversed(run.actions) if a.step == number and a.failed and not a.is_tested), None)
             if last and last.only_looks:  # A test says no without a word.
-                return f"step {number} exited {step.exit_code} at `{one_line(last.text, 120)}`"
+                return f"{status} at `{one_line(last.text, 120)}`"
             said = error_of(last) if last else one_line(symptoms.headline(step.text))
-            return f"step {number} exited {step.exit_code}: {said}".removesuffix(": ")
+            return f"{status}: {said}".removesuffix(": ")
     for action in run.actions:
         if action.failed and not action.is_tested and action.script and run.holder(action.script):
-            return f"{action.program} failed at step {action.step}: {error_of(action)}"
+            return f"{action.program} failed: {error_of(action)}"
     return None
 
 

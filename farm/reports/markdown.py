@@ -41,6 +41,8 @@ def render(run: Run, inline: Container[str] = ()) -> str:
         lines = [f"- {label}: {quoted(text)}" for label, text in wording.story(trial)[:12]]
         blame = f", blame: {trial.blame}" * bool(trial.blame) + ", fabricated" * trial.fabricated
         blocks.append("\n".join([f"**{outcome.capitalize()}** {quoted(wording.title(trial))}{blame}", "", *lines]))
+        if trial.reproduction and len(trial.reproduction.run) <= _MOST_PATCH:
+            blocks.append(_code(trial.reproduction.run, "bash"))
     for reason, remedy, trials in wording.without_verdict(run):
         blocks.append(f"**No verdict** {quoted(wording.some(trials))}: {quoted(f'{reason} {remedy}', 600)}")
     kept, room = list[str](), MAX_CHARACTERS
@@ -54,8 +56,9 @@ def render(run: Run, inline: Container[str] = ()) -> str:
 
 def describe(suggestion: Suggestion) -> str:
     cites = quoted(", ".join(suggestion.cites))
-    title = quoted(f"{suggestion.skill}: {suggestion.title}")
-    return f"**{suggestion.tier}** {title}\n\n{quoted(suggestion.detail, 600)} Cites {cites}."
+    title = quoted(f"{suggestion.skill}: {suggestion.title}", 600)
+    detail = f"{quoted(suggestion.detail, 600)} " if suggestion.detail else ""
+    return f"**{suggestion.tier}** {title}\n\n{detail}Cites {cites}."
 
 
 def _suggestion(suggestion: Suggestion, is_inline: bool) -> str:
@@ -65,9 +68,10 @@ def _suggestion(suggestion: Suggestion, is_inline: bool) -> str:
     if not patch:
         return describe(suggestion)
     state = "Verified: its cases pass at the first attempt with it." if suggestion.verified else "Not proved."
-    # Every line of a real patch starts with a marker, so none can be a quick action.
-    shown = re.sub(r"(?m)^(?=/)", " ", without_known_keys(printable(patch))).rstrip("\n") + "\n"
-    body = (
-        fenced(shown, "diff") if len(shown) <= _MOST_PATCH else "The patch is too long to show; see the job's report."
-    )
+    body = _code(patch, "diff") if len(patch) <= _MOST_PATCH else "The patch is too long to show; see the job's report."
     return f"{describe(suggestion)} {state}\n\n{body}"
+
+
+def _code(text: str, language: str) -> str:
+    """A code block in which no line starts with a slash, so that none can be a quick action."""
+    return fenced(re.sub(r"(?m)^(?=/)", " ", without_known_keys(printable(text))).rstrip("\n") + "\n", language)

@@ -13,9 +13,10 @@ def show_review(screen: Screen, line: str) -> None:
     row = json.loads(line)
     if "error" in row:
         return screen.line(("error ", "bold yellow"), one_line(row["error"], 400))
-    if "score" not in row and not (
-        row["corrections"] or row["truncated"] or row["fabricated"] or any(row["lint"].values())
-    ):
+    # Most other signs in a log are everyday work.
+    failed = [sign for sign in row.get("signs", ()) if sign["kind"] in ("command_failed", "skill_changed")]
+    found = (row["corrections"], failed, row["truncated"], row["fabricated"], *row["lint"].values())
+    if "score" not in row and not any(found):
         return None
     review = Review.model_validate(row)
     withheld = "score" in row and review.score is None and not review.blocked
@@ -37,6 +38,8 @@ def show_review(screen: Screen, line: str) -> None:
         ("correction", f"step {c.step}{f', line {c.line}' if c.line else ''}: {c.kind}, blame {c.blame}: {c.evidence}")
         for c in review.corrections
     ]
+    if not review.corrections:
+        lines += [("sign", f"step {sign['step']}: {sign['fact']}") for sign in failed[:3]]
     lines += [("must fix", item) for item in review.must_fix[len(review.lint.hard) :] if not review.passed]
     if review.reason and review.facts:
         counted = [

@@ -21,6 +21,11 @@ def show_summary(screen: Screen, run: Run, *, everything: bool = False) -> None:
         _heading(screen, trial, outcome)
         story = wording.story(trial)
         screen.labelled(story if everything or len(story) <= _MOST_LINES else [*story[:_MOST_LINES], ("", "…")])
+        _reproduction(screen, trial, whole=everything)
+    for trial in _passed_by_quotation(run)[: None if everything else _MOST_FAILURES]:
+        screen.line()
+        _heading(screen, trial, "pass")
+        screen.labelled(wording.story(trial))
     if not everything and len(failures) > _MOST_FAILURES:
         screen.line(f"\n… and {count(len(failures) - _MOST_FAILURES, 'more failure')}.")
     for reason, remedy, trials in wording.without_verdict(run)[: None if everything else _MOST_FAILURES]:
@@ -85,11 +90,24 @@ def _heading(screen: Screen, trial: Trial, outcome: str) -> None:
     )
 
 
+def _reproduction(screen: Screen, trial: Trial, *, whole: bool) -> None:
+    if trial.reproduction:
+        screen.quote(trial.reproduction.run if whole else shorten(trial.reproduction.run, 1000))
+
+
+def _passed_by_quotation(run: Run) -> list[Trial]:
+    """A recorded repair was let pass in these, so a reader should see on what grounds."""
+    passed = (trial for trial in run.trials if trial.arm == "head" and trial.status == "pass")
+    return [trial for trial in passed if any(excused.quote for excused in trial.excused)]
+
+
 def _suggestion(screen: Screen, suggestion: Suggestion) -> None:
     state = "verified" if suggestion.verified else "not proved" if suggestion.patch else "no patch"
     screen.line()
     cites = f"  {state}; cites {one_line(', '.join(suggestion.cites), 80)}"
-    screen.line((f"{suggestion.tier} ", "bold"), one_line(f"{suggestion.skill}: {suggestion.title}"), (cites, "dim"))
+    screen.line(
+        (f"{suggestion.tier} ", "bold"), one_line(f"{suggestion.skill}: {suggestion.title}", 600), (cites, "dim")
+    )
     if suggestion.patch:
         screen.quote(shorten(suggestion.patch[max(suggestion.patch.find("--- "), 0) :], 2000))
 
@@ -98,7 +116,8 @@ def _next_command(run: Run, failures: list[tuple[Trial, str]]) -> str | None:
     if run.interrupted:
         return f"farm run --resume {run.run}"
     if any(suggestion.verified for suggestion in run.suggestions):
-        return f"farm fix {run.run}"
+        has_test = any(suggestion.verified and suggestion.test for suggestion in run.suggestions)
+        return f"farm fix {run.run} --add-tests" if has_test else f"farm fix {run.run}"
     if failures:
         return f"farm show {run.run} {shlex.quote(wording.title(failures[0][0]))}"
     return (
@@ -108,9 +127,18 @@ def _next_command(run: Run, failures: list[tuple[Trial, str]]) -> str | None:
 
 def show_trial(screen: Screen, trial: Trial, bundle: Bundle | None) -> None:
     _heading(screen, trial, trial.status)
-    screen.labelled(
-        [("trial", f"{trial.arm}, repeat {trial.repeat}; {wording.spending(trial.usage)}"), *wording.story(trial)]
-    )
+    about = f"{trial.arm}, repeat {trial.repeat}; {wording.spending(trial.usage)}"
+    if trial.reviewed:
+        about += f"; reviewed by {trial.judge} with {wording.spending(trial.judge_usage)}"
+    elif wording.is_unreviewed(trial):
+        about += "; unreviewed"
+    screen.labelled([("trial", about), *wording.story(trial)])
+    _reproduction(screen, trial, whole=True)
+    for correction in trial.corrections:
+        if correction.reproduction and correction.reproduction != trial.reproduction:
+            screen.labelled([(correction.id, correction.reproduction.result)])
+            screen.quote(correction.reproduction.run)
+    screen.labelled(("sign", one_line(f"step {sign.step}: {sign.fact}", 400)) for sign in trial.signs)
     screen.labelled(("holds", one_line(f"{r.expected} [{r.id}]")) for r in trial.assertions if r.first_attempt)
     marked = {correction.step: f"  <- {correction.id}" for correction in trial.corrections}
     for number, step in bundle.transcript.numbered() if bundle else ():

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from farm.records.correction import Correction
 from farm.records.run import CaseKey, CaseResult, Run, SkillResult, Trial
 from farm.records.usage import Usage
+from farm.records.verdict import AssertionResult
 from farm.text import count, one_line
 
 GATES = {"pass": "PASS", "fail": "FAIL", "undecided": "NO VERDICT"}
+_REPRODUCED = {True: "reproduced", False: "refuted", None: "unproven"}
 
 
 @dataclass(frozen=True)
@@ -95,35 +98,56 @@ def some(trials: Sequence[Trial], most: int = 3) -> str:
 
 def story(trial: Trial) -> list[tuple[str, str]]:
     """What happened, as labelled lines."""
-    lines: list[tuple[str, str]] = []
-    for correction in trial.corrections:
-        lines += [("documented", correction.documented)] if correction.documented else []
-        lines += [("failed", f"step {correction.failed_step}: {correction.failure}")] if correction.failure else []
-        lines.append(
-            ("the agent", f"step {correction.step}: {correction.summary} ({correction.id}, {correction.kind})")
-        )
-    lines = list(dict.fromkeys(lines))
-    told = any(correction.evidence == trial.reason for correction in trial.corrections)
-    if trial.reason and not told and not trial.reason.startswith("Expected"):
-        lines.append(("cause", trial.reason))
-    for result in (result for result in trial.assertions if result.first_attempt is not True):
-        where = f" (step {result.step})" if result.step else ""
-        needed = f"held only after {', '.join(result.depends_on)}".replace("after forged", "on forged output")
-        lines += [
-            ("expected", f"{result.expected} [{result.id}]"),
-            ("got", (needed if result.depends_on else result.evidence) + where),
-        ]
-    lines += [("remedy", trial.remedy)] if trial.remedy else []
-    return [(label, one_line(text, 400)) for label, text in lines]
+    lines = list(dict.fromkeys(line for correction in trial.corrections for line in _correction_lines(correction)))
+    is_told = not trial.reviewed and any(correction.evidence == trial.reason for correction in trial.corrections)
+    if trial.reason and not is_told and not trial.reason.startswith("Expected"):
+        lines.insert(0, ("cause", trial.reason))
+    for result in trial.assertions:
+        if result.first_attempt is not True:
+            lines += [("expected", f"{result.expected} [{result.id}]"), ("got", _what_was_got(result))]
+    for excused in trial.excused:
+        quote = f' The prompt or guide says: "{excused.quote}"' if excused.quote else ""
+        lines.append(("excused", f"step {excused.step}: {excused.reason}{quote}"))
+    if trial.remedy:
+        lines.append(("remedy", trial.remedy))
+    if trial.reproduction:
+        lines.append((_REPRODUCED[trial.reproduction.confirmed], trial.reproduction.result))
+    return [(label, one_line(text, 800)) for label, text in lines]
+
+
+def _correction_lines(correction: Correction) -> list[tuple[str, str]]:
+    lines = []
+    if correction.documented:
+        lines.append(("documented", correction.documented))
+    if correction.failure:
+        lines.append(("failed", f"step {correction.failed_step}: {correction.failure}"))
+    lines.append(("the agent", f"step {correction.step}: {correction.summary} ({correction.id}, {correction.kind})"))
+    return lines
+
+
+def _what_was_got(result: AssertionResult) -> str:
+    where = f" (step {result.step})" if result.step else ""
+    if not result.depends_on:
+        return result.evidence + where
+    return f"held only after {', '.join(result.depends_on)}{where}".replace("after forged", "on forged output")
+
+
+def is_unreviewed(trial: Trial) -> bool:
+    """Whether an agent's use of a skill passed on the facts alone."""
+    by_agent = trial.runtime != "script" and trial.kind == "task" and bool(trial.loaded)
+    return by_agent and trial.status == "pass" and not trial.reviewed
 
 
 def totals(run: Run) -> str:
-    counts = Counts.of(by_case(run).values())
-    parts = [
-        f"{counts.share(counts.as_shipped)} pass as shipped",
-        f"{counts.share(counts.after_repairs)} after the agent's repairs",
-    ]
-    parts = parts * bool(counts.graded) + [f"{counts.no_verdict} with no verdict"] * bool(counts.no_verdict)
+    cases = by_case(run).values()
+    counts, parts = Counts.of(cases), []
+    if counts.graded:
+        unreviewed = sum(all(map(is_unreviewed, trials)) for trials in cases)
+        mark = f" ({unreviewed} unreviewed)" if unreviewed else ""
+        parts.append(f"{counts.share(counts.as_shipped)} pass as shipped{mark}")
+        parts.append(f"{counts.share(counts.after_repairs)} after the agent's repairs")
+    if counts.no_verdict:
+        parts.append(f"{counts.no_verdict} with no verdict")
     return ", ".join(parts) or "nothing was run"
 
 

@@ -82,9 +82,11 @@ class Failure:
         refused = {flag for flag in self.action.flags if names(self.headline, flag)}
         if not self.guide.complete:
             return refused
-        # A script may build an option from a name, as Typer and Fire do, so the dashes need not be there.
+        # A script may build its options from names, as Typer and Fire do. Then none stands in it with its dashes.
         source = self.guide.source.replace("_", "-")
-        return refused | {flag for flag in self.action.flags if not names(source, flag) and not names(source, flag[2:])}
+        is_spelled_out = bool(re.search(r"""["' ]--\w""", source))
+        spellings = {flag: flag if is_spelled_out else flag.lstrip("-") for flag in self.action.flags}
+        return refused | {flag for flag, spelling in spellings.items() if not names(source, spelling)}
 
     @cached_property
     def broke(self) -> bool:
