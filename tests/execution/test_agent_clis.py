@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from execution.kit import ADD_UP, FOUND_NOTHING, ONCE, SEARCH, by, calls, holds, printed, statuses, stored
+from execution.kit import ADD_UP, FOUND_NOTHING, ONCE, SAYS_DONE, SEARCH, by, calls, holds, printed, statuses, stored
 from farm.execution.runtimes.adapters import ADAPTERS
+from farm.records.order import Layout
 from support.model import KEY, Call, Fault, Say, all_strings
 from support.project import ADD
 from support.services import AGENTS_IMAGE, require_sandbox
@@ -294,3 +295,49 @@ def test_claude_code_works_on_a_subscription_token(project, model):
     assert trial["status"] == "pass", trial
     assert model.last_headers["authorization"] == f"Bearer {KEY}"
     assert "oauth" in model.last_headers["anthropic-beta"]
+
+
+@pytest.mark.parametrize(("runtime", "sign"), [("claude-code", "/"), ("codex", "$")])
+def test_a_skill_named_in_the_prompt_is_loaded_and_its_twin_is_not(project, model, runtime, sign):
+    use(project, model, runtime)
+    guide = "Add up the numbers in $ARGUMENTS with ${CLAUDE_SKILL_DIR}/scripts/add.py.\nMind the periwinkle."
+    task = {"id": "task", "prompt": f"{sign}adder these.", "assertions": [SAYS_DONE]}
+    named = {"id": "named", "prompt": f"{sign}adder those.", "should_trigger": True}
+    twin = {"id": "twin", "prompt": f"{sign}twin those.", "should_trigger": False}
+    project.skill("adder", guide, cases=[task, named, twin])
+    project.skill("twin", guide)
+    model.scripts["periwinkle"] = ["true", "true"]
+
+    trials = by("case", project.run("skills/adder", *ONCE))
+
+    assert statuses(trials) == {"task": "pass", "named": "pass", "twin": "pass"}, trials
+    assert [trials[case]["other_skills_loaded"] for case in ("named", "twin")] == [[], ["twin"]]
+    steps = project.bundle(trials["task"])["transcript"]["steps"]
+    assert [step["role"] for step in steps] == ["user", "context", "tool", "tool", "agent"]
+    assert "periwinkle" in steps[1]["text"]
+
+
+@pytest.mark.parametrize("runtime", ["gemini-cli", "opencode"])
+def test_a_name_that_the_agent_passes_on_as_plain_text_loads_nothing(project, model, runtime):
+    use(project, model, runtime)
+    project.skill("adder", GUIDE, cases=[{"prompt": "/adder these.", "should_trigger": True}])
+
+    trial = project.run(*ONCE).trial
+
+    assert "periwinkle" not in all_strings(model.agent_requests)
+    assert (trial["status"], trial["loaded"]) == ("fail", False)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "tool", "key"),
+    [("claude-code", "Read", "file_path"), ("gemini-cli", "read_file", "file_path"), ("opencode", "read", "filePath")],
+)
+def test_the_agents_read_tool_loads_a_skill(project, model, runtime, tool, key):
+    use(project, model, runtime)
+    project.skill("adder", GUIDE, cases=[{"prompt": "Add these.", "should_trigger": True}])
+    path = f"/workspace/{Layout.of(runtime).home}/skills/adder/SKILL.md"
+    model.scripts["Add these."] = [f"cat {path} >/dev/null", Call(tool, {key: path}), "touch too-far"]
+
+    trial = project.run(*ONCE).trial
+
+    assert (trial["status"], len(model.agent_requests)) == ("pass", 2), calls(project, trial)
