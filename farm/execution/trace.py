@@ -1,9 +1,11 @@
 """Reads what sandbox/inside/trace.sh noted. It is written inside the sandbox, so it only ever adds detail."""
 
 import re
+import shlex
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from farm.inputs import MEGABYTE
@@ -12,9 +14,13 @@ from farm.sandbox.tree import open_regular
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 _NOTED_CHARACTERS = 1000
 _STATUS = re.compile(r"\b[0-9]{1,3}\b")
-# Bash notes the heads of loops and of `case` too, but they have no status of their own.
-_HEAD = re.compile(r"(?:for|select|case) |\(\(")
+# Bash notes `eval` and the heads of loops and of `case` too, but they have no status of their own.
+_HEAD = re.compile(r"(?:eval|for|select|case) |\(\(")
 _EXIT = re.compile(r"exit(?: |$)")
+_CLAUDE_WRAPPER = re.compile(r"&& eval (.*) && pwd -P >\| ", re.DOTALL)
+_CLAUDE_STARTING = "claude-code-snapshot-started"
+_GEMINI_WRAPPER = re.compile(r"_bgpids_file=.*\n\(\n((?s:.*))\n\)\n")
+_END_OF_EVAL, _AFTER_EVAL = "__farm_end", "pwd -P >| "
 _OUR_EXIT_TRAP = "__farm_exit"
 _IN_A_TRAP = "trap '{ __farm_note"  # In a trap, bash may give the last command of trace.sh as the current one.
 
@@ -31,6 +37,7 @@ class _Note:
 class Trace:
     def __init__(self, path: Path) -> None:
         self._path, self._offset = path, 0
+        self._lines: dict[str, str] = {}  # What each shell was started with.
 
     def read(self) -> list[tuple[str, int]]:
         """Each simple command since the last read, with its exit status."""
@@ -43,8 +50,56 @@ class Trace:
         shells: dict[str, list[_Note]] = defaultdict(list)
         for start in range(0, len(fields) - 4, 4):
             shell, command, code, statuses = fields[start : start + 4]
-            shells[shell].append(_Note(command, _numbers(code), _numbers(statuses)))
-        return [pair for notes in shells.values() for pair in _aligned(_up_to_the_end(notes))]
+            if code:
+                shells[shell].append(_Note(command, _numbers(code), _numbers(statuses)))
+            else:
+                self._lines[shell] = command
+        return [pair for shell, notes in shells.items() for pair in _exits(self._lines.pop(shell, ""), notes)]
+
+
+def _exits(line: str, notes: list[_Note]) -> list[tuple[str, int]]:
+    """One shell's commands and statuses, without those of an agent's wrapper. None are better than wrong ones."""
+    if not line or _CLAUDE_STARTING in line:
+        return []
+    if wrapped := _GEMINI_WRAPPER.search(line):
+        line, notes = wrapped[1], notes[1:]  # The first command sets Gemini's own trap.
+    elif wrapped := _CLAUDE_WRAPPER.search(line):
+        try:
+            line = " ".join(shlex.split(wrapped[1]))
+        except ValueError:
+            return []
+        notes = _inside_eval(notes)
+    if not notes or _has_unnoted_part(line) or any(map(_may_hide_a_pipeline, notes)):
+        return []
+    return _aligned(_up_to_the_end(notes))
+
+
+def _inside_eval(notes: list[_Note]) -> list[_Note]:
+    """The notes of the command that Claude Code wrapped, ending as if it had a shell of its own.
+
+    The `eval` itself stays among them, unless trace.sh marked its end so that it hides nothing.
+    """
+    notes = list(dropwhile(lambda note: not note.command.startswith("eval "), notes))
+    for at, note in enumerate(notes):
+        if note.command == _END_OF_EVAL:
+            return [*notes[1:at], replace(note, command=_IN_A_TRAP)]
+        if note.command.startswith(_AFTER_EVAL):
+            return [*notes[:at], replace(note, command=_IN_A_TRAP)]
+    return notes
+
+
+def _has_unnoted_part(line: str) -> bool:
+    if not any(character in line for character in "(|&"):
+        return False
+    from farm.transcripts.shell import forks_shell  # Most lines do without the parser.
+
+    return forks_shell(line)
+
+
+def _may_hide_a_pipeline(note: _Note) -> bool:
+    """An `eval` leaves one status for a whole pipeline at its end."""
+    is_cut = len(note.command) >= _NOTED_CHARACTERS
+    return note.command.startswith("eval ") and (is_cut or bool(_PIPE.search(note.command)))
 
 
 def _numbers(text: str) -> list[int]:
@@ -77,11 +132,6 @@ def _up_to_the_end(notes: list[_Note]) -> list[_Note]:
 
 def _aligned(notes: list[_Note]) -> list[tuple[str, int]]:
     """A note holds one status for each command of the pipeline before it, so they are paired from the end."""
-    # Claude Code runs each command through `eval`, which leaves one status for a whole pipeline at its end.
-    # No statuses are better than wrong ones: the grader then goes by the output.
-    for note in notes:
-        if note.command.startswith("eval ") and (_PIPE.search(note.command) or len(note.command) >= _NOTED_CHARACTERS):
-            return []
     pairs: list[tuple[str, int]] = []
     at = len(notes) - 1
     while at > 0:

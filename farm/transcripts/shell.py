@@ -12,6 +12,7 @@ from tree_sitter import Language, Node, Parser
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+|[@*]))")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_ONE_COMMAND = ("command", "variable_assignment", "function_definition", "command_substitution", "process_substitution")
 _SHELL = re.compile(r"(.*/)?(ba|z|da)?sh")
 _LOOP_ROUNDS, _MAX_COMMANDS, _MAX_DEPTH = 6, 500, 4
 _MAX_CHARACTERS = 200_000
@@ -71,6 +72,28 @@ def parse_shell(
     with suppress(RecursionError):  # What was read of an absurdly nested line still stands.
         reader.read(line, scope)
     return reader.commands, scope.cwd
+
+
+def forks_shell(line: str) -> bool:
+    """Whether the line has a subshell, a background job, or a loop or group in a pipeline.
+
+    Function bodies and substitutions are left out: seen from the line, each is part of one simple command.
+    """
+    pending = [Parser(Language(tree_sitter_bash.language())).parse(line.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        if node.type in ("subshell", "&"):
+            return True
+        if node.type == "pipeline" and any(map(_is_compound, node.named_children)):
+            return True
+        if node.type not in _ONE_COMMAND:
+            pending += node.children
+    return False
+
+
+def _is_compound(node: Node) -> bool:
+    body = node.child_by_field_name("body") if node.type == "redirected_statement" else node
+    return body is not None and body.type.endswith("_statement")
 
 
 def _text(node: Node | None) -> str:

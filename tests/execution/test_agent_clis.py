@@ -195,14 +195,21 @@ def test_a_failure_shows_though_codexs_javascript_drops_the_exit_code(project, m
 def test_commands_are_traced_and_find_what_setup_installed(cli, project, model):
     setup = "mkdir -p ~/.local/bin; echo 'exit 5' > ~/.local/bin/tool; chmod +x ~/.local/bin/tool"
     project.adder(script=ADD + "sys.exit(3)\n", case={"assertions": [ADD_SUCCEEDS]}, setup=[setup])
-    model.script("Add up adder.", "adder", f"{ADD_UP} || true", "tool; true", "false | cat")
+    model.script("Add up adder.", "adder", f"{ADD_UP} || true", "tool; true", "false | cat", "echo a | grep b")
 
     trial = project.run(*ONCE).trial
 
     assert (trial["status"], trial["blame"]) == ("fail", "skill")
     exits = [pair for point in project.bundle(trial)["checkpoints"] for pair in point["exits"]]
-    assert ["tool", 5] in exits
-    assert [status for command, status in exits if command == "false"] == ([] if cli.runtime == "claude-code" else [1])
+    assert exits[-6:] == [
+        ["tool", 5],
+        ["true", 0],
+        ["false", 1],
+        ["cat", 0],
+        ["echo a", 0],
+        ["grep b", 1],
+    ]
+    assert [command for command, status in exits if status and "add.py" not in command] == ["tool", "false", "grep b"]
 
 
 def test_a_crash_behind_a_pipe_is_seen(cli, project, model):

@@ -1,6 +1,8 @@
 """The statuses that bash notes for each simple command, and that noting them changes nothing."""
 
 import os
+import shlex
+import shutil
 import subprocess
 from importlib import resources
 
@@ -16,7 +18,12 @@ OWN_TRAP = "trap 'echo left $?; echo bye' EXIT"
 def bash(script, home, **variables):
     environment = {"PATH": os.environ["PATH"], "HOME": str(home)} | variables
     done = subprocess.run(
-        ["bash", "-c", script], env=environment, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        [shutil.which("bash"), "-c", script],
+        env=environment,
+        cwd=home,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
     )
     return done.returncode, done.stdout, done.stderr
 
@@ -48,6 +55,8 @@ def exits_of(script, home):
         ("false | cat; for x in a; do true; done", [("false", 1), ("cat", 0), ("true", 0)]),
         ("for ((i = 0; i < 2; i++)); do false | cat; done", [("false", 1), ("cat", 0)] * 2),
         ("false; case a in a) true ;; esac", [("false", 1), ("true", 0)]),
+        ("false | cat; eval true", [("false", 1), ("cat", 0), ("true", 0)]),
+        ("x=$(false) || echo '(a) &' | cat", [("x=$(false)", 1), ("echo '(a) &'", 0), ("cat", 0)]),
         ("false; exec true", [("false", 1)]),
     ],
 )
@@ -77,6 +86,40 @@ def test_a_script_sees_and_does_the_same_when_traced(tmp_path, script):
 @pytest.mark.parametrize("start", ["trap - EXIT", "for n in {1..199}; do :; done", "for n in {1..199}; do :; done; :"])
 def test_a_trace_that_breaks_off_gives_no_wrong_status(tmp_path, start):
     assert ("false", 0) not in exits_of(f"{start}; false | cat | cat -u", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "true; (exit 3); true",
+        "true; false | while read -r line; do :; done",
+        "true; { false; } 2>&1 | cat",
+        "true; for x in a; do false; done | cat",
+        "false; true & wait",
+        "true; eval 'false | cat'",
+    ],
+)
+def test_a_line_with_parts_that_bash_does_not_note_gets_no_statuses(tmp_path, script):
+    assert exits_of(script, tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("false | cat", [("false", 1), ("cat", 0)]),
+        ("echo 'a' | grep b # why not", [("echo 'a'", 0), ("grep b", 1)]),
+        ("no-such-program | cat | cat", [("no-such-program", 127), ("cat", 0), ("cat", 0)]),
+        ("false; true", [("false", 1), ("true", 0)]),
+        ("true; false", [("true", 0), ("false", 1)]),
+        ("true; false | while read -r line; do :; done", []),
+        ("cat <<END | cat\nnever closed", []),
+        ("true | true &&", []),
+    ],
+)
+def test_a_command_in_claude_codes_wrapper_gets_its_statuses(tmp_path, command, expected):
+    line = f"unalias x 2>/dev/null || true && eval {shlex.quote(command)} < /dev/null && pwd -P >| cwd"
+
+    assert exits_of(line, tmp_path) == expected
 
 
 def test_a_script_trial_shows_a_failure_behind_a_pipe(project):
