@@ -19,6 +19,7 @@ _OPENING_PIECES, _OPENING_LINES, _OPENING_SHARE = 15, 3, 0.8
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n.*?^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"""(?<![\w-])name:[ \t]*[\\"']*([\w-]+)""")
 _ESCAPE = re.compile(r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+_FILE_PREFIX = re.compile(r"^\S*SKILL\.md:", re.MULTILINE)  # A search puts it before each line.
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 # What an agent may fill in before the model sees it: $NAME, ${NAME} and !`command`.
 _FILLED_IN = re.compile(r"\$\{?\w+\}?|!`[^`\n]+`")
@@ -160,7 +161,8 @@ def _cut(body: str) -> list[list[bytes]]:
 
 
 def _letters(text: str) -> bytes:
-    return _NOT_LETTERS.sub("", _unescaped(text)).encode()
+    lines = _FILE_PREFIX.sub("", _unescaped(text))
+    return _NOT_LETTERS.sub("", lines).encode()
 
 
 def _declared_names(text: str) -> set[str]:

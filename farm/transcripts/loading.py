@@ -27,13 +27,13 @@ _GUIDE_PATH = re.compile(
 _FOLDER_OF_GUIDE = re.compile(r"(?<![\w.-])([\w.-]+)/SKILL\.md")
 _PLAIN_NAME = re.compile(r"\w[\w.-]*")
 _BACKSLASHES = re.compile(r"\\+")
-_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: ?)", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"\n *\d+(?:→|\t|: ?)")
 # Front matter and the start of a body. The heading that `head` puts before the next file is no body.
 _FRONT_MATTER = re.compile(
-    r"""^\ufeff?---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*["']?([\w-]+).*\n(?:(?!---).*\n){0,200}---\s+(?![=-])\S""",
-    re.MULTILINE,
+    r"""---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*["']?([\w-]+).*\n(?:(?!---).*\n){0,200}---\s+(?![=-])\S"""
 )
-_HEADING_AND_TEXT = re.compile(r"^#{1,6} .*\n\s*[^#\s]", re.MULTILINE)
+_HEADING = re.compile(r"\n#{1,6} ")
+_NEW_PARAGRAPH = re.compile(r"\n\r?\n\S")
 _BASE = re.compile(r"(?:Base directory for this skill: (?:file://)?|<path>|loaded from `)([^\r\n<`]+)")
 _INVOCATIONS = ("Base directory for this skill:", "<skill>")
 
@@ -135,13 +135,22 @@ def _loads_in(number: int, step: Step) -> list[Load]:
     if step.tool.lower() in SKILL_TOOLS:
         name = _requested_name(step)
         return [Load(number, name, _stated_folder(step.text), step.text)] if name else []
+    if not step.text:
+        return []
     target = shell_command(step) or path_argument(step) or str(step.arguments.get("command", ""))
-    if "skill" not in target.lower() or writes(step):
+    lowered = target.lower()
+    may_be_guide = "skill.md" in lowered or ("skill" in lowered and "*" in lowered)
+    if not may_be_guide or writes(step):
         return []
     target = _with_slashes(target)
-    text = _LINE_NUMBER.sub("", step.text)
+    text = _without_line_numbers(step.text)
     folders = _read_by_tool(target, text) if step.tool.lower() in READ_TOOLS else _printed(target, text)
     return [Load(number, name, folder, text) for name, folder in folders.items()]
+
+
+def _without_line_numbers(text: str) -> str:
+    """A pattern that starts with a line break is found much faster than one that starts with `^`."""
+    return _LINE_NUMBER.sub("\n", f"\n{text}")[1:]
 
 
 def _read_by_tool(path: str, text: str) -> dict[str, str]:
@@ -156,10 +165,12 @@ def _read_by_tool(path: str, text: str) -> dict[str, str]:
 
 def _printed(command: str, output: str) -> dict[str, str]:
     """The folders, by name, of the skills whose guides a command printed."""
+    declared = _FRONT_MATTER.findall(output) if "name:" in output else []
+    if not declared and not _is_markdown(output):
+        return {}
     named = [match["folder"] for match in _GUIDE_PATH.finditer(command) if not match["redirection"]]
     if not named and "*" not in command:
         return {}
-    declared = _FRONT_MATTER.findall(output)
     folders = {_name_of(folder): folder for folder in named}
     is_vague = not named or "" in folders  # After a `cd`, or through a variable or a glob.
     folders.pop("", None)
@@ -168,11 +179,16 @@ def _printed(command: str, output: str) -> dict[str, str]:
     if is_vague:
         return dict.fromkeys(unclaimed, "") | found
     # A guide may be shown without its front matter, or declare a name that is not its folder's.
-    if unclaimed or (not found and _HEADING_AND_TEXT.search(output)):
+    if unclaimed or not found:
         # Listings and errors repeat the path.
         repeated = _FOLDER_OF_GUIDE.findall(_with_slashes(output))
         found |= {name: folder for name, folder in folders.items() if name not in repeated}
     return found
+
+
+def _is_markdown(text: str) -> bool:
+    """Whether it has a heading and paragraphs. The lines that a search picks out have no blank line between them."""
+    return bool(_NEW_PARAGRAPH.search(text) and _HEADING.search(f"\n{text}"))
 
 
 def _requested_name(step: Step) -> str:

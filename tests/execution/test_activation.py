@@ -71,3 +71,38 @@ def test_the_sibling_that_a_case_expects_is_installed_whole(project, model):
     assert statuses(trials) == {"routed": "pass", "kept": "fail", "unknown": "error"}
     assert ".agents/skills/scanner/scan.sh" in project.bundle(trials["routed"])["workspace"]
     assert trials["unknown"]["blame"] == "eval"
+
+
+def test_a_skill_is_loaded_by_whatever_shows_its_guide(project, model):
+    path = ".agents/skills/pdf/SKILL.md"
+    shows = {
+        "quiet": f"cat {path} 2>/dev/null",
+        "loop": f'while read -r line; do echo "$line"; done < {path}',
+        "json": f"python3 -c \"import json; print(json.dumps(open('{path}').read()))\"",
+    }
+    hides = {"discarded": f"cat {path} >/dev/null", "listed": f"head -3 {path}"}
+    cases = [{"id": name, "prompt": f"<{name}>", "should_trigger": name in shows} for name in shows | hides]
+    project.skill("pdf", cases=cases)
+    project.skill("scanner")
+    project.use_model(model)
+    for name, command in (shows | hides).items():
+        model.scripts[f"<{name}>"] = [command]
+
+    trials = by("case", project.run("skills/pdf", *ONCE))
+
+    assert statuses(trials) == dict.fromkeys(shows | hides, "pass")
+    assert not any(trial["other_skills_loaded"] for trial in trials.values())
+    assert len(model.agent_requests) == len(shows) + 2 * len(hides)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_loaded"),
+    [("/pdf these.", True), ("$pdf, please.", True), ("/pdf/a.txt is odd.", False), ("/pdfs these.", False)],
+)
+def test_the_builtin_agent_loads_a_skill_whose_name_starts_the_prompt(project, model, prompt, is_loaded):
+    project.skill("pdf", "Mind the periwinkle.", cases=[{"prompt": prompt, "assertions": [SAYS_DONE]}])
+    project.use_model(model)
+
+    trial = project.run(*ONCE).trial
+
+    assert (trial["loaded"], "periwinkle" in all_strings(model.agent_requests)) == (is_loaded, is_loaded)

@@ -287,7 +287,7 @@ def test_skill_is_loaded_by_its_tool_or_by_reading_but_not_by_a_failed_call():
             claude("user", result("1", "Unknown skill", is_error=True), result("2", "Launching skill: kit:pdf")),
             claude("user", text("Base directory for this skill: /s/pdf\n\n# PDF"), isSynthetic=True),
             claude("assistant", use("3", command="sed -n 1,80p .agents/skills/csv/SKILL.md; ls x/SKILL.md")),
-            claude("user", result("3", "# CSV\nSplit on commas.\nx/SKILL.md")),
+            claude("user", result("3", "# CSV\n\nSplit on commas.\nx/SKILL.md")),
         )
     )
     assert {load.name: load.folder for load in skills_loaded(found)} == {"pdf": "/s/pdf", "csv": ".agents/skills/csv"}
