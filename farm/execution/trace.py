@@ -13,6 +13,7 @@ from farm.sandbox.tree import open_regular
 
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 _NOTED_CHARACTERS = 1000
+_LINE_CHARACTERS = 50_000
 _STATUS = re.compile(r"\b[0-9]{1,3}\b")
 # Bash notes `eval` and the heads of loops and of `case` too, but they have no status of their own.
 _HEAD = re.compile(r"(?:eval|for|select|case) |\(\(")
@@ -54,12 +55,13 @@ class Trace:
                 shells[shell].append(_Note(command, _numbers(code), _numbers(statuses)))
             else:
                 self._lines[shell] = command
-        return [pair for shell, notes in shells.items() for pair in _exits(self._lines.pop(shell, ""), notes)]
+        return [pair for shell, notes in shells.items() for pair in _exits(self._lines.get(shell, ""), notes)]
 
 
 def _exits(line: str, notes: list[_Note]) -> list[tuple[str, int]]:
     """One shell's commands and statuses, without those of an agent's wrapper. None are better than wrong ones."""
-    if not line or _CLAUDE_STARTING in line:
+    is_whole = 0 < len(line) < _LINE_CHARACTERS
+    if not is_whole or _CLAUDE_STARTING in line:
         return []
     if wrapped := _GEMINI_WRAPPER.search(line):
         line, notes = wrapped[1], notes[1:]  # The first command sets Gemini's own trap.

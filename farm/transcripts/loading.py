@@ -30,7 +30,7 @@ _BACKSLASHES = re.compile(r"\\+")
 _LINE_NUMBER = re.compile(r"\n *\d+(?:→|\t|: ?)")
 # Front matter and the start of a body. The heading that `head` puts before the next file is no body.
 _FRONT_MATTER = re.compile(
-    r"""---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*["']?([\w-]+).*\n(?:(?!---).*\n){0,200}---\s+(?![=-])\S"""
+    r"""---[ \t\r]*\n(?:(?!---).*\n){0,40}?name:\s*["']?([\w-]+)(?![\w-]).*\n(?:(?!---).*\n){0,200}---\s+(?![=-])\S"""
 )
 _HEADING = re.compile(r"\n#{1,6} ")
 _NEW_PARAGRAPH = re.compile(r"\n\r?\n\S")
