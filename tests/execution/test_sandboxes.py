@@ -213,7 +213,7 @@ def test_contracts_and_answer_keys_never_enter(sandbox, project):
 
     assert trial["status"] == "pass", trial
     found = {line.rpartition("/")[2] for line in printed(project, trial).splitlines()}
-    assert found == {"SKILL.md", "listed.txt", "runner.py", "trace.sh", "hosts", "passwd"}
+    assert found == {"SKILL.md", "listed.txt", "runner.py", "trace.sh", ".farm-trace", "hosts", "passwd"}
 
 
 @pytest.mark.parametrize("asked", [None, "docker", "bwrap"])
