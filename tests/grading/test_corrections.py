@@ -3,13 +3,13 @@
 import time
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from farm.grading.corrections.actions import describe
 from farm.grading.corrections.analysis import analyse
 from farm.grading.corrections.manual import Manual
 from farm.grading.corrections.story import Story
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from farm.records.bundle import Change, Checkpoint, Entry
 from farm.records.transcript import Step, Transcript
 from farm.transcripts.shell import parse_shell

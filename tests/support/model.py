@@ -49,7 +49,7 @@ def _objects(value):
 
 
 def agreeable_judge(text):
-    """Holds every assertion and gives full marks, whatever the evidence."""
+    """Holds every assertion, excuses every sign and gives full marks, whatever the evidence."""
     if "Score these signals: " in text:
         points = dict(re.findall(r"^- (.+?) \(0 to (\d+)\)", text, re.MULTILINE))
         names = json.loads(re.findall(r"Score these signals: (.*)", text)[-1])
@@ -65,7 +65,28 @@ def agreeable_judge(text):
 def rulings(text, decide, **overrides):
     listed = json.loads(re.findall(r"\nAssertions:\n(.*)", text)[-1])
     plain = {"reason": "As the record shows.", "step": 1, "file": None, "needed_correction": False}
-    return {"answers": [plain | {"id": a["id"], "verdict": decide(a["assertion"])} | overrides for a in listed]}
+    answers = [plain | {"id": a["id"], "verdict": decide(a["assertion"])} | overrides for a in listed]
+    return review(text) | {"answers": answers} if "\n# Signs\n" in text else {"answers": answers}
+
+
+def signs_in(text):
+    """The id, step and kind of each sign that a question lists."""
+    return [(name, int(step), kind) for name, step, kind in re.findall(r"(?m)^(s\d+), step (\d+), (\w+)", text)]
+
+
+def review(text, quote=None, **findings):
+    """A review with these findings, which calls every other sign harmless."""
+    claimed = json.dumps(findings)
+    harmless = [name for name, _, _ in signs_in(text) if f'"{name}"' not in claimed]
+    excuses = [{"sign": name, "reason": "No harm was done.", "quote": quote} for name in harmless]
+    return {"summary": "As the record shows.", "harmless": excuses} | findings
+
+
+def accusation(text, reproduction, **details):
+    """A defect that accounts for every sign."""
+    signs = [name for name, _, _ in signs_in(text)]
+    plain = {"cause": "The skill is broken.", "file": "SKILL.md", "signs": signs, "step": 1, "blocks_task": True}
+    return plain | {"reproduction": reproduction} | details
 
 
 class ScriptedModel(ThreadingHTTPServer):
