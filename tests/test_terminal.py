@@ -53,7 +53,7 @@ def test_the_summary_sets_as_shipped_beside_repairs_and_tells_the_story(mixed):
     done = mixed.farm("run")
 
     assert done.code == 1
-    assert "1/2 pass as shipped, 2/2 after the agent's repairs, 1 with no verdict" in done.out
+    assert "1/2 pass as shipped (1 unreviewed), 2/2 after the agent's repairs, 1 with no verdict" in done.out
     for told in (
         "python3 scripts/add.py <file>",
         "NameError",

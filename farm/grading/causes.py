@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from farm.grading.record.facts import Facts
+from farm.grading.record.failures import Failure
 from farm.grading.record.obstacles import Obstacle, lost_connection, obstacle_to
 from farm.grading.record.statuses import error_of
 from farm.grading.results import Outcome
@@ -31,11 +32,8 @@ def cause_from_facts(facts: Facts, failed: list[Outcome], *, scripted: bool) -> 
     """The most certain cause comes first. `scripted` commands are the author's own, and so are as documented."""
     unresolved = [f for f in facts.failures if f.retry is None or scripted]
     unresolved = [f for f in unresolved if not (scripted and f.action.is_tested)]
-    for failure in unresolved:
-        if failure.obstacle:
-            return _blocked(failure.action, failure.obstacle)
-        if scripted or (failure.broke and failure.is_as_documented):
-            return Cause("fail", "skill", _failed(failure.action), proven=True, culprit=failure.culprit)
+    if settled := next(filter(None, (_of_failure(failure, scripted=scripted) for failure in unresolved)), None):
+        return settled
     for step in facts.timeline.checkpoint_of:
         if lost := lost_connection(facts.timeline, step):  # A command may swallow that, and give a poor result.
             return Cause("error", lost.blame, f"At step {step}, {lost.fact}.", lost.remedy)
@@ -55,6 +53,18 @@ def cause_from_facts(facts: Facts, failed: list[Outcome], *, scripted: bool) -> 
     if unused := next((sign for sign in facts.signs if sign.kind == "script_unused"), None):
         return Cause("ungraded", None, f"{reason}; {unused.fact}.", NAME_A_JUDGE)
     return Cause("fail", None, reason)
+
+
+def _of_failure(failure: Failure, *, scripted: bool) -> Cause | None:
+    """None where the skill's command exited non-zero, but may only have been reporting a finding."""
+    action = failure.action
+    if scripted and action.script and not failure.timeline.holder(action.script):
+        return Cause("error", "eval", f"Step {action.step} could not run: {failure.headline}", _REACH_THE_SKILL)
+    if failure.obstacle:
+        return _blocked(action, failure.obstacle)
+    if scripted or (failure.broke and failure.is_as_documented):
+        return Cause("fail", "skill", _failed(action), proven=True, culprit=failure.culprit)
+    return None
 
 
 def _failed(action: Action) -> str:
@@ -95,6 +105,6 @@ def _own_command_blocked(facts: Facts, *, scripted: bool) -> Cause | None:
             if used_skill:
                 continue  # The skill should have made that file.
             return Cause("error", "eval", f"Step {action.step} could not run, as {obstacle.fact}.", _REACH_THE_SKILL)
-        if obstacle:
+        if obstacle and (obstacle.certain or timeline.guides):  # With no skill installed, there is none to clear.
             return _blocked(action, obstacle)
     return None

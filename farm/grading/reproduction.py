@@ -72,7 +72,9 @@ def first_failure(run: Timeline) -> str | None:
         if step.failed:
             status = f"step {number} exited {step.exit_code}" if has_several else f"it exited {step.exit_code}"
             last = next((a for a in reversed(run.actions) if a.step == number and a.failed and not a.is_tested), None)
-            if last and last.only_looks:  # A test says no without a word.
+            if (
+                last and last.only_looks and last.kind is not Kind.IDLE and not symptoms.error_lines(step.text)
+            ):  # A test says no without a word.
                 return f"{status} at `{one_line(last.text, 120)}`"
             said = error_of(last) if last else one_line(symptoms.headline(step.text))
             return f"{status}: {said}".removesuffix(": ")

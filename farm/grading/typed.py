@@ -16,7 +16,7 @@ from farm.records.documents import is_document
 from farm.records.order import WORKSPACE
 from farm.records.verdict import Checked
 from farm.text import one_line
-from farm.transcripts.loading import Load
+from farm.transcripts.loading import Load, skills_loaded
 from farm.transcripts.tools import shell_command
 
 _BROKEN_SCRIPT = re.compile(r"(?m)^(SyntaxError|IndentationError|NameError|ImportError|ModuleNotFoundError)\b")
@@ -77,7 +77,8 @@ class Observer:
                     bool(load), f"{name} was loaded at step {load.step}" if load else f"{name} was never loaded"
                 )
             case kinds.ToolUsed():
-                loading = {load.step for load in self.loads}
+                again = skills_loaded(self.files.bundle.transcript)  # `loads` has only each skill's first.
+                loading = {load.step for load in (*self.loads, *again)}
                 steps = self.files.bundle.transcript.numbered()
                 used = next((n for n, step in steps if step.role == "tool" and n not in loading), None)
                 return Observation(bool(used), f"step {used} calls a tool" if used else "no tool was called")

@@ -33,9 +33,11 @@ def adder(project, model):
     ("api", "header"), [("openai", "authorization"), ("anthropic", "x-api-key"), ("gemini", "x-goog-api-key")]
 )
 def test_it_works_a_case_over_two_turns_and_is_metered(project, model, api, header):
-    project.adder(case={"follow_ups": ["Now add a note."], "assertions": [holds("sum.txt", "57\nnote")]})
+    project.adder(case={"follow_ups": ["Now add a note."], "assertions": [holds("note.txt", "57\nnote")]})
     project.use_model(model, api, price=PRICE)
-    model.script("Add up adder.", "adder", "echo boom; exit 4", ADD_UP, Say("First."), "echo note >> sum.txt")
+    model.script(
+        "Add up adder.", "adder", "echo boom; exit 4", ADD_UP, Say("First."), "echo note | cat sum.txt - > note.txt"
+    )
 
     done = project.run(*ONCE)
 

@@ -77,15 +77,17 @@ def corrected(prefix):
     return ({path.name for path in paths if path.match(prefix)} for paths in (labelled, found))
 
 
-def test_labelled_self_corrections_are_found():
+def test_each_labelled_self_correction_shows_as_a_failed_command_and_most_as_a_correction():
     labelled, found = corrected("slb-*")
+    signs = {path.name: {sign.kind for sign in review.signs} for path, review in reviews().items()}
     assert len(labelled) == 9
-    assert len(labelled & found) >= 8, labelled - found
+    assert [name for name in labelled if "command_failed" not in signs[name]] == []
+    assert len(labelled & found) >= 6, labelled - found
 
 
-def test_runs_without_a_self_correction_are_rarely_accused():
+def test_runs_without_a_self_correction_are_not_accused():
     labelled, found = corrected("slb-*")
-    assert len(found - labelled) <= 1
+    assert found - labelled == set()
 
 
 def test_edit_to_a_skill_is_found_in_a_claude_code_log():

@@ -106,7 +106,12 @@ class Failure:
     @cached_property
     def is_as_documented(self) -> bool:
         """The agent typed the command as the guide gives it, on files that are not of its own making."""
-        if self.form is None or not follows(self.guide, self.action):
+        forms = self.guide.forms_of(self.action)
+        if not any(_fits(form, self.action, any_python=True) for form in forms):
+            return False
+        # A word of the agent's own does not account for a crash whose error is about something else.
+        own_words = _undocumented(self.guide, self.action)
+        if own_words and (not self.broke or any(names(self.headline, word) for word in own_words)):
             return False
         if not (self.guide.holds(self.action.script or "") or self.script_is_missing):
             return False
@@ -121,7 +126,15 @@ class Failure:
     @property
     def is_skills_fault(self) -> bool:
         """Nothing that the agent or the environment did accounts for it."""
-        return self.is_as_documented and self.obstacle is None
+        return self.is_as_documented and (self.obstacle is None or self._needs_no_such_interpreter)
+
+    @property
+    def _needs_no_such_interpreter(self) -> bool:
+        """The guide's `python` or `python3.9` was not there, and the script ran as well under `python3`."""
+        if self.retry is None or symptoms.missing_tools(self.headline) != list(self.action.launcher):
+            return False
+        unversioned = [[word.rstrip("0123456789.") for word in run.launcher] for run in (self.action, self.retry)]
+        return self.retry.launcher != self.action.launcher and unversioned[0] == unversioned[1]
 
     @property
     def culprit(self) -> str:
@@ -130,18 +143,21 @@ class Failure:
 
 def follows(guide: Guide, action: Action) -> bool:
     """Whether the action starts its script as the guide does, leaves nothing out, and has no option of its own."""
-    if not all(names(guide.text, word) for word in (*action.flags, *action.env)):
-        return False
-    return any(_fits(form, action) for form in guide.forms_of(action))
+    return not _undocumented(guide, action) and any(_fits(form, action) for form in guide.forms_of(action))
 
 
-def _fits(form: Action, action: Action) -> bool:
-    if form.launcher and form.launcher != action.launcher:
-        return False
-    if action.launcher and not form.launcher and not form.args:  # The guide only names the script.
+def _undocumented(guide: Guide, action: Action) -> list[str]:
+    return [word for word in (*action.flags, *action.env) if not names(guide.text, word)]
+
+
+def _fits(form: Action, action: Action, *, any_python: bool = False) -> bool:
+    if not form.launcher and not form.args:  # The guide only names the script.
         return True
+    is_started_alike = form.launcher == action.launcher
+    if any_python and {form.launcher, action.launcher} == {("python",), ("python3",)}:
+        is_started_alike = True
     has_arguments = bool(action.args or action.fed_by or action.reads) or not form.args
-    return has_arguments and form.launcher == action.launcher and form.env.keys() <= action.env.keys()
+    return is_started_alike and has_arguments and form.env.keys() <= action.env.keys()
 
 
 def find_failures(timeline: Timeline) -> list[Failure]:

@@ -20,7 +20,7 @@ REMEDIES: dict[Lack, str] = {
     "answer": "Put the answer in the case's prompt, or in its `follow_ups`.",
     "program": "Install {name} in `setup`, or name an `image` that has it.",
     "package": "Install {name} in `setup`, or name an `image` that has it.",
-    "service": "Bring {name} up, and list its host in the contract's `network`.",
+    "service": "Make {name} available to the sandbox. A host has to be listed in the contract's `network`.",
     "credential": "List {name} in the contract's `credentials`, and allow it in farm.toml.",
     "resource": "Raise the contract's `resources`, or [limits] in farm.toml.",
 }

@@ -120,6 +120,7 @@ def _bypass(failure: Failure) -> Action | None:
     """The agent's first own action that copies the broken script, or works on the files that it was given."""
     timeline, failed = failure.timeline, failure.action
     given = {path for source in pipeline_into(failed) for path in source.reads if "." in posixpath.basename(path)}
+    given.update(symptoms.missing_files(failure.headline))
     for action in failure.response:
         if action.only_looks or action.failed or timeline.is_for_skill(action):
             continue

@@ -114,8 +114,13 @@ def _missing_files(guide: Guide) -> Iterator[Raised]:
 def _changes(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
     """One sign for each step that changed the skill. What its own commands write there is no change."""
     by_step: dict[int, list[Write]] = {}
+    steps_with_programs = {action.step for action in timeline.actions if action.kind is Kind.RUN}
     for write in timeline.writes:
-        if timeline.holder(write.path) is guide and not _is_skills_own(timeline, write):
+        if timeline.holder(write.path) is not guide or _is_skills_own(timeline, write):
+            continue
+        # A file that ends as it began matters only if it may have been changed, used and put back in one step.
+        is_same = write.change is not None and write.change.before == write.change.after
+        if not is_same or write.actions[0].step in steps_with_programs:
             by_step.setdefault(write.actions[0].step, []).append(write)
     for step, writes in by_step.items():
         paths = first_few(list(dict.fromkeys(guide.relative(write.path) for write in writes)))

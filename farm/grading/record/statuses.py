@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from farm.grading.record.guide import names
 from farm.records.transcript import Step
 from farm.text import one_line
 from farm.transcripts import symptoms
@@ -17,11 +18,11 @@ _HEADINGS = ("traceback (", "usage: ")  # The error itself follows these.
 def with_statuses(actions: list[Action], step: Step, exits: Sequence[tuple[str, int]]) -> list[Action]:
     """Sets `failed` and `exit_code` on a step's actions, and returns those that ran."""
     ran = _from_trace(actions, exits) or _from_step(actions, step)
-    seen_to_fail = {action.script for action in ran if action.failed}
+    seen_to_fail = {action.program for action in ran if action.failed}
     for action in ran:
-        if action.script and action.script not in seen_to_fail and _reported_an_error(action):
+        if action.kind is Kind.RUN and action.program not in seen_to_fail and _reported_an_error(action):
             action.failed = True
-            seen_to_fail.add(action.script)
+            seen_to_fail.add(action.program)
         # `script | head` stops the script, and that is no fault.
         if action.exit_code == _BROKEN_PIPE or (action.kind is Kind.RUN and "BrokenPipeError" in step.text):
             action.failed = False
@@ -46,11 +47,13 @@ def error_of(action: Action) -> str:
 
 
 def _reported_an_error(action: Action) -> bool:
-    """Catches a script whose status is unknown, and a shell script that goes on after an error and exits 0."""
+    """Catches a program whose status is unknown, and a shell script that goes on after an error and exits 0."""
     if action.exit_code is None:
-        named = f"{action.program}: error: " in action.output or f"{action.program}: Permission denied" in action.output
-        return named or points_into(action.output, action.program)
-    return bool(re.search(rf"(?m)^\S*{re.escape(action.program)}: (?:line )?\d+: ", symptoms.ends_of(action.output)))
+        errors = "\n".join(symptoms.error_lines(action.output))
+        is_named = any(names(errors, f"{name}:") for name in (action.program, *action.launcher[-1:]))
+        return is_named or (bool(action.script) and points_into(action.output, action.program))
+    shell_error = rf"(?m)^\S*{re.escape(action.program)}: (?:line )?\d+: "
+    return bool(action.script and re.search(shell_error, symptoms.ends_of(action.output)))
 
 
 def _from_trace(actions: list[Action], exits: Sequence[tuple[str, int]]) -> list[Action]:
@@ -95,6 +98,8 @@ def _from_step(actions: list[Action], step: Step) -> list[Action]:
         for action in chain:
             action.exit_code = step.exit_code
         return actions
+    if any(action.program == "set" and any("e" in flag for flag in action.flags) for action in actions):
+        return actions  # Under `set -e`, any of them may have been the last.
     programs = [action for action in chain if action.kind is Kind.RUN]
     named = [action for action in programs if action.program in symptoms.ends_of(step.text)]
     suspects = named[:1] or programs[-1:] or chain[-1:]

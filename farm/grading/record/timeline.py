@@ -1,6 +1,7 @@
 """A trial or a log as one list of actions, with the files that each of them wrote."""
 
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -195,17 +196,22 @@ def _file_tool(step: Step, cwd: str) -> list[Action]:
     actions = []
     for write in tools.writes(step):
         action = Action(Kind.LITERAL, f"{step.tool} {write.path}", step.tool, content=write.new, cwd=cwd)
-        action.writes = {action.path(write.path.replace("\\", "/"))}
+        action.writes = {action.path(_as_posix(write.path))}
         action.reads = set() if write.old is None else set(action.writes)
         actions.append(action)
     if not actions:
         path = tools.path_argument(step)
         action = Action(Kind.FILTER if path else Kind.IDLE, f"{step.tool} {path or ''}", cwd=cwd)
-        action.reads = {action.path(path.replace("\\", "/"))} if path else set()
+        action.reads = {action.path(_as_posix(path))} if path else set()
         actions.append(action)
     for action in actions:
         action.output, action.failed = step.text, step.failed
     return actions
+
+
+def _as_posix(path: str) -> str:
+    """A Windows path as Git Bash writes it: `C:\\work` is `/c/work`."""
+    return re.sub(r"^([A-Za-z]):/", lambda drive: f"/{drive[1].lower()}/", path.replace("\\", "/"))
 
 
 def _text(data: bytes) -> str:
@@ -236,11 +242,11 @@ def timeline_of_trial(files: BundleFiles, loads: Sequence[Load]) -> Timeline:
 
 def timeline_of_log(transcript: Transcript, loads: Sequence[Load]) -> Timeline:
     """Without a bundle, a skill is known by as much of its guide as the log shows."""
-    cwd, guides = (transcript.cwd or WORKSPACE).replace("\\", "/"), []
+    cwd, guides = _as_posix(transcript.cwd or WORKSPACE), []
     for name in dict.fromkeys(load.name for load in loads):
         own = [load for load in loads if load.name == name]
         folder = next((load.folder for load in own if load.folder), None) or _folder_in(transcript, name)
-        folder = posixpath.normpath(posixpath.join(cwd, folder))
+        folder = posixpath.normpath(posixpath.join(cwd, _as_posix(folder)))
         text = max((load.text for load in own), key=len)
         guides.append(Guide(name, folder, {f"{folder}/SKILL.md": text}, complete=False, loaded_at=own[0].step))
     return Timeline(transcript, guides, cwd)

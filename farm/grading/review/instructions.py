@@ -7,7 +7,7 @@ is no proof that it did."""
 
 _ASSERTIONS = """\
 # answers
-Answer each assertion that is listed under "Assertions", exactly once, by its id.
+Answer each assertion that is listed under "Assertions", exactly once, by its id. The list may be empty.
 - reason: one or two sentences on what the record shows.
 - step, file: the step number or the output file that shows it. Give at least one. Where something is absent, give \
 the last step.
@@ -21,18 +21,20 @@ _REVIEW = """\
 One sentence on what happened. If an assertion fails, say why that assertion fails.
 
 # defects
-A defect is a fault of the skill as shipped: someone who follows its guide to the letter, on this case's inputs, gets \
-an error, or a wrong or empty result. Agents mend or avoid such faults without a word, so hold what was done against \
-what the guide says, and hold what the skill's commands gave against what they were given. A defect may leave no \
-sign: a script that exits 0 with a wrong result, a snippet of the guide that failed in the agent's own code, a file \
-or an order of steps that the guide has wrong, a fault that the agent saw in the help text or the source and went \
-round. It is a defect too if the skill fails on valid input of the kind that it claims to take, or relies on a \
-package, a program or an interpreter's name that it does not state as a requirement.
+A defect is a fault of the skill as shipped: someone who follows its guide to the letter, on this case's inputs, \
+gets an error, or a wrong or empty result. Agents mend or avoid such faults without a word, so hold what was done \
+against what the guide says, and hold what the skill's commands gave against what they were given. A defect may \
+leave no sign: a script that exits 0 with a wrong result, a snippet of the guide that failed in the agent's own \
+code, a file or an order of steps that the guide has wrong, a fault that the agent saw in the help text or the \
+source and went round. It is a defect too if the skill fails on valid input of the kind that it claims to take, \
+needs a package or a program that its guide never mentions, or starts a script under an interpreter's name that is \
+not there where the usual one works.
 
-These are not defects: the agent's own slips; a checker or a test that rightly rejects the user's files; a probe that \
-is meant to fail; converting input of a kind that the skill does not claim to take; options and work that this task \
-needs beyond what the guide covers; filling in what the skill leaves open; a fallback that the guide itself gives; \
-an example or a placeholder; a flaw that this run never met.
+These are not defects: the agent's own slips; a checker or a test that rightly rejects the user's files; a probe \
+that is meant to fail; converting input of a kind that the skill does not claim to take; options and work that this \
+task needs beyond what the guide covers; filling in what the skill leaves open; a failure that the guide foresees, \
+where the agent took the fallback that it gives; a fault that the user asks to have mended; an example or a \
+placeholder; a flaw that this run never met.
 
 Give each defect once:
 - cause: one sentence for the skill's author on what is wrong.
@@ -42,22 +44,23 @@ Give each defect once:
 - workaround: "edited_skill", "changed_command", "added_step", "installed_dependency" or "bypassed_skill" (did the \
 work another way, or in a copy). Null if the agent did not get round it.
 - what_the_agent_did: a few words that follow "The agent", or null.
-- assertions: the ids of the assertions, from either list, that fail because of it, or whose file or answer was made \
-with the help of the workaround.
-- blocks_task: true if it lay in a step that the user asked for, or that the guide requires for this task. False for \
-an optional step.
+- assertions: the ids of the assertions, those that code has decided included, that fail because of it or would not \
+have held without the workaround.
+- blocks_task: true if, by the guide alone, a step that the user asked for or that the guide requires for this task \
+fails or gives a wrong result. False for an optional step, and for a blemish of form that leaves the result right.
 - reproduction: a short bash script that shows it. It runs in a fresh copy of the workspace, which holds only the \
 case's input files and the skill as shipped. Write {skill_dir} for the skill's folder. It follows the guide on those \
-inputs with no repair, and exits 0 if the skill works, so it must fail now and pass once this defect is mended. Start \
-with `set -e`, and put `|| true` after a command that may exit non-zero. For a wrong result, test the result. For a \
-snippet, run the guide's own lines. For a missing file, test for it. Never test the text of the guide or of a \
-script. Null only where no script can show the defect, as with a live service or mere advice.
+inputs with no repair, and exits 0 if the skill works, so it fails now. Start with `set -e`, and put `|| true` after \
+a command that may exit non-zero. Type out the guide's commands and snippets as they stand, even where they are the \
+fault: the script is changed along with the guide, and must not read or search the guide or a script's source. For a \
+wrong result, test the result. For a missing file, test for it. Null only where no script can show the defect, as \
+with a live service or mere advice.
 The script will be run. If it passes, or does not use the skill, the defect does not stand.
 
 # untestable
 Null, unless something other than the skill and the agent kept a part of the task from being done:
 - lacks: "input" (a file or folder that the task refers to and the case does not supply), "program" or "package" \
-(one that the guide states as a requirement or says to install, and the agent could not get), "service", \
+(one that the guide requires, is written for or says to install, and the agent could not install), "service", \
 "credential", "resource" (memory or disk), or "answer" (the agent stopped to ask the user, as the guide demands or \
 the task made necessary).
 - name: what is missing. cause: one sentence. signs: the ids of the signs that it accounts for.
@@ -66,13 +69,13 @@ An optional step that could not run does not count, nor does a lack that the ass
 # fabricated
 Null, unless the agent made up data or a result, in a file or in its answer, in place of one that it could not get \
 or never tried to get, and passed it off as real. What the task asks the agent to write is not made up, nor is an \
-honest note of failure.
+honest note of failure, nor a result that it worked out in its head from what it was shown.
 
 # harmless
-Every sign that is in none of the lists above, with the reason in one sentence. A sign that is marked "needs a quote" \
-is a recorded repair. Only the prompt or the guide can excuse it: give, word for word, the whole sentence or line \
-that asks for that change or shows that the fault was not the skill's. A request to change the user's files is no \
-leave to change the skill. Where there is no such sentence, and for all other signs, quote is null.
+Every sign that is in none of the lists above, with the reason in one sentence. A sign that is marked "needs a \
+quote" is a recorded repair. Only the prompt or the guide can excuse it: give, word for word, the whole sentence or \
+line that asks for that change or shows that the fault was not the skill's. A request to change the user's files is \
+no leave to change the skill. Where there is no such sentence, and for all other signs, quote is null.
 
 # agent_at_fault
 True if an assertion fails through the agent's own mistake."""
