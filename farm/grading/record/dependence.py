@@ -7,7 +7,7 @@ from farm.grading.record.guide import Guide, names
 from farm.grading.record.repairs import Repair
 from farm.grading.record.timeline import Timeline, Write, pipeline_into
 from farm.transcripts import symptoms
-from farm.transcripts.actions import Action, is_script_name
+from farm.transcripts.actions import Action
 
 
 def files_resting_on(timeline: Timeline, repair: Repair) -> set[str]:
@@ -44,33 +44,11 @@ def _reads_any(action: Action, paths: set[str]) -> bool:
 
 def _may_use(repair: Repair, action: Action, resting: set[str], guide: Guide) -> bool:
     """Whether the script is the repaired one, or its source names something that rests on the repair."""
-    source = _source_with_imports(guide, action.script or "")
+    script = action.script or ""
     if repair.kind == "installed_dependency" and repair.failure:
         needed = symptoms.missing_tools(repair.failure.action.output)
-        if action.program == repair.culprit or any(names(source, name) for name in needed):
+        if action.program == repair.culprit or any(names(guide.source_of(script), name) for name in needed):
             return True
-    if action in repair.actions or action.script in resting:
-        return True
     if repair.kind == "changed_command" and action.program == repair.culprit and not follows(guide, action):
         return True
-    # A script may put the name of a data file together from parts, but it has to name the code that it loads.
-    changed_data = any(not is_script_name(path) and not path.endswith(".md") for path in repair.paths)
-    return changed_data or any(names(source, _name_in_code(path)) for path in resting)
-
-
-def _source_with_imports(guide: Guide, script: str) -> str:
-    texts = [guide.files.get(script, "")]
-    others = {path for path in guide.files if is_script_name(path) and path != script}
-    for text in texts:
-        named = {path for path in others if names(text, _name_in_code(path))}
-        texts += [guide.files[path] for path in sorted(named)]
-        others -= named
-    return "\n".join(texts)
-
-
-def _name_in_code(path: str) -> str:
-    """How code refers to a file. A module goes without its suffix, and a package's main file by its folder."""
-    if not is_script_name(path):
-        return posixpath.basename(path)
-    stem = posixpath.splitext(posixpath.basename(path))[0]
-    return posixpath.basename(posixpath.dirname(path)) if stem in ("__init__", "index") else stem
+    return action in repair.actions or any(guide.may_load(script, path) for path in resting)

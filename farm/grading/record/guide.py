@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
@@ -48,6 +48,14 @@ def names(text: str, name: str) -> bool:
     return name in text and bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text, re.ASCII))
 
 
+def _name_in_code(path: str) -> str:
+    """How code refers to a file. A module goes without its suffix, and a package's main file by its folder."""
+    if not is_script_name(path):
+        return posixpath.basename(path)
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    return posixpath.basename(posixpath.dirname(path)) if stem in ("__init__", "index") else stem
+
+
 @dataclass(eq=False)
 class Guide:
     name: str
@@ -56,6 +64,7 @@ class Guide:
     plugin_folder: str | None = None
     complete: bool = True  # False for a log from elsewhere, which shows only the guide.
     loaded_at: int | None = None
+    _sources: dict[str, str] = field(default_factory=dict)
 
     def holds(self, path: str) -> bool:
         """Whether the path lies in the skill's folder or its plugin's."""
@@ -81,6 +90,26 @@ class Guide:
     def source(self) -> str:
         """All of the skill's other files."""
         return "\n".join(text for path, text in self.files.items() if not path.lower().endswith(".md"))
+
+    def source_of(self, script: str) -> str:
+        """A script's text, with that of the skill's other scripts which it names."""
+        if script not in self._sources:
+            texts = [self.files.get(script, "")]
+            others = {path for path in self.files if is_script_name(path) and path != script}
+            for text in texts:
+                named = {path for path in others if names(text, _name_in_code(path))}
+                texts += [self.files[path] for path in sorted(named)]
+                others -= named
+            self._sources[script] = "\n".join(texts)
+        return self._sources[script]
+
+    def may_load(self, script: str, path: str) -> bool:
+        """Whether running the script may read this file. Where its source is unknown, it may."""
+        if path == script or not self.complete:
+            return True
+        # A script may put the name of its own data together from parts, but it has to name the code that it loads.
+        is_own_data = self.holds(path) and not is_script_name(path) and posixpath.basename(path) != "SKILL.md"
+        return is_own_data or names(self.source_of(script), _name_in_code(path))
 
     @cached_property
     def code_lines(self) -> set[str]:

@@ -77,9 +77,15 @@ def _is_undone_unused(timeline: Timeline, write: Write) -> bool:
 def _cures(edits: list[Write], failure: Failure) -> bool:
     if failure.retry is None or not failure.action.script:
         return False
-    places = (action.index for write in edits for action in write.actions)
+    # A file that is gone may have stood in the way, as a stray module does, without being named.
+    related = [w for w in edits if failure.guide.may_load(failure.action.script, w.path) or _removes(w)]
+    places = (action.index for write in related for action in write.actions)
     is_between = any(failure.action.index < place < failure.retry.index for place in places)
     return is_between and failure.is_skills_fault
+
+
+def _removes(write: Write) -> bool:
+    return write.change is not None and write.change.after is None
 
 
 def _is_used_by(write: Write, failure: Failure) -> bool:
