@@ -79,6 +79,7 @@ def execute(order: Order, worker: Worker) -> Sealed:
         checkpoints=tuple(checkpoints.taken),
         workspace=checkpoints.state,
         contents=contents,
+        connections_counted=sandbox.name != "host",
         fault=faults[0] if faults else None,
         timings=clock.laps,
         versions=versions | ({"model": transcript.model} if transcript.model else {}),

@@ -72,6 +72,7 @@ class Bundle(Record):
     checkpoints: tuple[Checkpoint, ...] = ()
     workspace: dict[str, Entry] = Field({}, description="The end state.")
     contents: Digest = Field(description="An archive of what was written, named by digest.")
+    connections_counted: bool = Field(False, description="The sandbox had a network of its own to count them in.")
     fault: Fault | None = None
     diverged: str | None = Field(None, description="Where a replay left its recording.")
     usage: Usage = Field(default_factory=Usage)

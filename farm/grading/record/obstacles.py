@@ -98,10 +98,11 @@ def _system_error(timeline: Timeline, action: Action) -> Obstacle | None:
 
 
 def _service_in_use(timeline: Timeline, action: Action) -> Obstacle | None:
-    """What a service answered cannot be seen from outside. A log from elsewhere shows only the program's message."""
+    """What a service answered cannot be seen from outside. Where nothing was counted, a message has to do."""
     checkpoint = timeline.checkpoint_of.get(action.step)
-    in_log = timeline.files is None and symptoms.OUTAGE.search(symptoms.ends_of(action.output))
-    if in_log or (checkpoint and checkpoint.connections):
+    was_counted = timeline.files is not None and timeline.files.bundle.connections_counted
+    says_so = not was_counted and symptoms.OUTAGE.search(symptoms.ends_of(action.output))
+    if says_so or (checkpoint and checkpoint.connections):
         return Obstacle("service", "it was talking to a service", "Check that the service works.", certain=False)
     return None
 

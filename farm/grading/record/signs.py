@@ -13,6 +13,8 @@ from farm.records.signs import SignKind
 from farm.text import first_few, one_line
 from farm.transcripts.actions import Action, Kind, is_script_name
 
+_MOST_FILES = 10  # Changes to any more of a skill's files share one sign.
+
 
 @dataclass(eq=False)
 class Raised:
@@ -112,8 +114,21 @@ def _missing_files(guide: Guide) -> Iterator[Raised]:
 
 
 def _changes(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
-    """One sign for each step that changed the skill. What its own commands write there is no change."""
-    by_step: dict[int, list[Write]] = {}
+    """One sign for each shipped file that the agent changed, and one for all that it added."""
+    by_file: dict[str, list[Write]] = {}
+    for write in _agents_writes(timeline, guide):
+        has_room = write.path in by_file or len(by_file) < _MOST_FILES
+        is_shipped = not guide.lacks(write.path)
+        by_file.setdefault(write.path if is_shipped and has_room else "", []).append(write)
+    for writes in by_file.values():
+        paths = first_few(list(dict.fromkeys(guide.relative(write.path) for write in writes)))
+        verb = "changed" if any(map(alters_shipped_file, writes)) else "wrote to"
+        fact = f"the agent {verb} {paths} in the skill {guide.name}"
+        yield Raised("skill_changed", writes[0].actions[0].step, fact, edits=writes)
+
+
+def _agents_writes(timeline: Timeline, guide: Guide) -> Iterator[Write]:
+    """Writes to a skill's folder, other than those of its own commands."""
     steps_with_programs = {action.step for action in timeline.actions if action.kind is Kind.RUN}
     for write in timeline.writes:
         if timeline.holder(write.path) is not guide or _is_skills_own(timeline, write):
@@ -121,11 +136,7 @@ def _changes(timeline: Timeline, guide: Guide) -> Iterator[Raised]:
         # A file that ends as it began matters only if it may have been changed, used and put back in one step.
         is_same = write.change is not None and write.change.before == write.change.after
         if not is_same or write.actions[0].step in steps_with_programs:
-            by_step.setdefault(write.actions[0].step, []).append(write)
-    for step, writes in by_step.items():
-        paths = first_few(list(dict.fromkeys(guide.relative(write.path) for write in writes)))
-        verb = "changed" if any(map(alters_shipped_file, writes)) else "wrote to"
-        yield Raised("skill_changed", step, f"the agent {verb} {paths} in the skill {guide.name}", edits=writes)
+            yield write
 
 
 def _is_skills_own(timeline: Timeline, write: Write) -> bool:
