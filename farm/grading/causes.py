@@ -37,11 +37,11 @@ def cause_from_facts(facts: Facts, failed: list[Outcome], *, scripted: bool) -> 
     for step in facts.timeline.checkpoint_of:
         if lost := lost_connection(facts.timeline, step):  # A command may swallow that, and give a poor result.
             return Cause("error", lost.blame, f"At step {step}, {lost.fact}.", lost.remedy)
-    if documented := next((f for f in unresolved if f.action.script and f.is_as_documented), None):
-        if documented.looks_outside:
-            reason = f"{_failed(documented.action)}; the script may have found something missing from the sandbox."
-            return Cause("ungraded", None, reason, NAME_A_JUDGE)
-        return Cause("fail", "skill", _failed(documented.action), culprit=documented.culprit)
+    if stopped := next((failure for failure in unresolved if failure.action.script), None):
+        if stopped.is_as_documented and not stopped.looks_outside:
+            return Cause("fail", "skill", _failed(stopped.action), culprit=stopped.culprit)
+        reason = f"{_failed(stopped.action)}; the facts do not show whose fault that is."
+        return Cause("ungraded", None, reason, NAME_A_JUDGE)
     is_repeatable = scripted and any(outcome.type != "judge" for outcome in failed)
     if wrong := _wrong_result(facts, failed, proven=is_repeatable):
         return wrong
@@ -52,6 +52,9 @@ def cause_from_facts(facts: Facts, failed: list[Outcome], *, scripted: bool) -> 
         return Cause("fail", "skill", reason, proven=is_repeatable)
     if unused := next((sign for sign in facts.signs if sign.kind == "script_unused"), None):
         return Cause("ungraded", None, f"{reason}; {unused.fact}.", NAME_A_JUDGE)
+    only_looked = all(action.only_looks for action in facts.timeline.actions)
+    if only_looked and facts.timeline.guides and any(outcome.paths for outcome in failed):
+        return Cause("ungraded", None, f"{reason}; the agent did no work, and may have lacked something.", NAME_A_JUDGE)
     return Cause("fail", None, reason)
 
 

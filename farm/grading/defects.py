@@ -38,7 +38,8 @@ class Defects:
 
     def __post_init__(self) -> None:
         repairs = [repair for repair in self.facts.repairs if not self._is_accounted_for(repair)]
-        for accusation in self.ruling.defects if self.ruling else ():
+        accusations = self.ruling.defects if self.ruling else ()
+        for accusation in accusations:
             related = [repair for repair in repairs if self._signs_of(repair).intersection(accusation.signs)]
             if self._weigh(accusation, related):
                 repairs = [repair for repair in repairs if repair not in related]
@@ -65,7 +66,9 @@ class Defects:
         if reproduction and reproduction.confirmed is False:
             reason = f"The judge's accusation does not stand: {cause} {reproduction.result}"
             self.excused.append(Excused(step=accusation.step, reason=reason, reproduction=reproduction))
-            if accusation.signs and reproduction.result != PASSES:
+            # Where a skill is all prose and snippets, code cannot be sure that a script does not follow it.
+            has_scripts = any(guide.scripts for guide in self.facts.timeline.guides)
+            if reproduction.result != PASSES and (accusation.signs or not has_scripts):
                 self.doubts.append(f"The judge found a defect, and its reproduction shows nothing: {cause}")
             return False
         if not reproduction and not self.facts.signs and self.reproducer.assertions_hold:

@@ -10,6 +10,7 @@ from farm.records.advice import Advice, AdviceOrder, Edit
 from farm.records.bundle import Bundle, BundleFiles
 from farm.records.order import Order
 from farm.records.run import Suggestion, Trial
+from farm.records.verdict import AssertionResult
 from farm.runs.plan import PlannedSkill
 from farm.runs.trials import Trials
 from farm.suggestions.defects import Defect, Sighting, find_defects
@@ -97,7 +98,7 @@ class _Prover:
         trial, judges = sighting.trial, self.trials.plan.judges
         if not judges or trial.blame == "agent":
             return None
-        findings = {r.id: f"Expected {r.expected}; {r.evidence}" for r in trial.assertions if r.id in self.defect.cites}
+        findings = {result.id: _finding(result) for result in trial.assertions if result.id in self.defect.cites}
         findings |= {correction.id: correction.evidence for correction in sighting.corrections}
         if trial.reason and not sighting.corrections:
             findings = {name: f"{finding}. {trial.reason}" for name, finding in findings.items()}
@@ -164,6 +165,12 @@ class _Prover:
             if any(trial.status != "pass" for trial in proof):
                 break
         return proof
+
+
+def _finding(result: AssertionResult) -> str:
+    if result.depends_on:
+        return f"Expected {result.expected}; it held only after {', '.join(result.depends_on)}"
+    return f"Expected {result.expected}; {result.evidence}"
 
 
 def _from_advice(advice: Advice, sighting: Sighting, order: Order) -> Proposal:

@@ -44,8 +44,10 @@ def _as_case(name: str, suggestion: Suggestion, skill: Skill, case: Case, contra
 
 def _inputs(skill: Skill, case: Case) -> list[str]:
     beside = (skill.root / case.source).parent
-    every_fixture = [f"files/{path.name}" for path in sorted(beside.glob("files/*"))]
-    return [name for listed in case.files for name in (every_fixture if listed == ALL_FIXTURES else [listed])]
+    names = [listed for listed in case.files if listed != ALL_FIXTURES]
+    if ALL_FIXTURES in case.files:
+        names += [f"files/{path.name}" for path in sorted(beside.glob("files/*"))]
+    return names
 
 
 def _listed(skill: Skill, case: Case, listed: str) -> str:

@@ -174,9 +174,17 @@ def test_nor_does_the_agents_own_slip_help_such_a_judge(project, model, judged, 
     assert not project.run(*ONCE).trial["proven"]
 
 
-def test_a_wrong_result_that_the_agent_went_round_is_proven_and_shown(project, model, judged):
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"set -e\n{FOLLOW}\ngrep -qx 57 sum.txt",
+        'S=$(cd {skill_dir} && pwd)\necho $(python3 "$S/scripts/add.py" numbers.txt) > sum.txt\n'
+        "if grep -qx 57 sum.txt; then exit 0; else exit 1; fi",
+    ],
+    ids=["plain", "through a variable"],
+)
+def test_a_wrong_result_that_the_agent_went_round_is_proven_and_shown(project, model, judged, script):
     judged(RUN, BY_HAND, script=ADD.replace("sum(", "max("))
-    script = f"set -e\n{FOLLOW}\ngrep -qx 57 sum.txt"
     found = {"cause": "It takes the largest.", "file": "scripts/add.py", "step": 4, "workaround": "bypassed_skill"}
     model.judge = lambda text: review(text, defects=[accusation(text, script, assertions=["sum"], **found)])
 
@@ -265,3 +273,17 @@ def test_a_replay_takes_the_recorded_review_and_calls_no_judge(project, model, j
     trial = project.run("--replay", "--recordings", "kept").trial
 
     assert (trial["status"], trial["reviewed"], len(model.judge_requests)) == ("pass", True, 1)
+
+
+def test_the_same_bundle_is_not_reviewed_twice_though_its_checker_prints_the_time(project, model, judged):
+    judged(RUN, case={"assertions": [{"type": "script", "run": "date +%N"}]})
+
+    assert [project.run().trial["status"] for _ in range(2)] == ["pass", "pass"]
+    assert len(model.judge_requests) == 1
+
+
+def test_a_skill_of_prose_does_not_pass_on_a_reproduction_that_code_cannot_tie_to_it(project, model, judged):
+    judged(BY_HAND, guide="Add up all the numbers but the last.")
+    model.judge = lambda text: review(text, defects=[accusation(text, "head -n -1 numbers.txt | grep -qx 57")])
+
+    assert project.run(*ONCE).trial["status"] == "ungraded"

@@ -43,6 +43,14 @@ def test_a_case_can_say_that_its_task_is_to_edit_the_skill(project, model):
     assert project.run().trial["status"] == "pass"
 
 
+def test_an_agent_that_only_looked_round_may_have_stopped_to_ask(project, model):
+    project.use_model(model)
+    project.adder(guide="Ask which column to add, and then write the sum to sum.txt.")
+    model.script("Add up", "adder", "ls")
+
+    assert project.run().trial["status"] == "ungraded"
+
+
 @pytest.fixture(params=["script", "builtin"])
 def outcome(request, project, model):
     """The status and blame of one line, run as the case's own command or by an agent."""

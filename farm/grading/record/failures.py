@@ -115,7 +115,7 @@ class Failure:
             return False
         if not (self.guide.holds(self.action.script or "") or self.script_is_missing):
             return False
-        if any("$" in arg for arg in self.action.args):  # What the script was really given is unknown.
+        if self.action.command and any("$" in word for word in self.action.command.words):  # Its value is unknown.
             return False
         if any(source.failed or not source.only_looks for source in self.action.fed_by):
             return False

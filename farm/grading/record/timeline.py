@@ -143,13 +143,20 @@ class Timeline:
         action.reads = set(map(self._real, action.reads))
         action.writes = set(map(self._real, action.writes))
         if action.script:
-            action.script = self._real(action.script)
+            action.script = self._real(self._behind_variable(action.script))
             action.code = self._own_scripts.get(action.script, "")
         for path in action.writes:
             if action.content and is_script_name(path) and not self.holder(path):
                 earlier = self._own_scripts.get(path, "") if path in action.reads else ""
                 self._own_scripts[path] = f"{earlier}\n{action.content}".lstrip()[:_TEXT_BYTES]
         self.actions.append(action)
+
+    def _behind_variable(self, script: str) -> str:
+        """Takes `$DIR/scripts/run.py` for the skill's script of that name, where the line does not give DIR's value."""
+        if "$" not in script:
+            return script
+        ending = "/" + script.rpartition("$")[2].partition("/")[2]
+        return next((path for guide in self.guides for path in guide.files if path.endswith(ending)), script)
 
     def _real(self, path: str) -> str:
         for link, target in self.links.items():

@@ -73,10 +73,7 @@ class Dossier:
             lines.append("There was no agent: the commands are the case's own.")
         lines += [f"Before the run, `{one_line(command)}` was run." for command in order.needs.setup]
         lines.append(f"Hosts that the sandbox may reach: {', '.join(order.needs.network) or 'none'}.")
-        decided = [
-            f"{one_line(result.id)}: {one_line(result.expected)}: {_DECIDED[result.final]} ({result.evidence})"
-            for result in self.typed
-        ]
+        decided = [_decided(result) for result in self.typed]
         return [
             "\n".join(["# Facts", *lines]),
             f"# Input files, shortened\n{self._inputs() or 'None.'}",
@@ -117,7 +114,11 @@ class Dossier:
         return replace(transcript, steps=steps)
 
 
-_DECIDED = {True: "holds", False: "fails", None: "unknown"}
+def _decided(result: AssertionResult) -> str:
+    """What a passing script printed is left out. Its timings vary, and would make the same trial a new question."""
+    ruling = {True: "holds", False: "fails", None: "unknown"}[result.final]
+    evidence = "" if result.type == "script" and result.final else f" ({result.evidence})"
+    return f"{one_line(result.id)}: {one_line(result.expected)}: {ruling}{evidence}"
 
 
 def _signs(facts: Facts) -> list[str]:
