@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from farm.grading.record.failures import Failure, find_failures
 from farm.grading.record.repairs import Repair, find_repairs
-from farm.grading.record.signs import Raised, find_signs
+from farm.grading.record.signs import Raised, find_signs, signs_without_agent
 from farm.grading.record.timeline import Timeline
 from farm.records.correction import Correction
 from farm.records.signs import Sign
@@ -31,10 +31,8 @@ class Facts:
 
     @classmethod
     def without_agent(cls, timeline: Timeline) -> "Facts":
-        """A case's own `run` commands repair nothing, so only their failures are signs."""
         failures = find_failures(timeline)
-        signs = find_signs(timeline, failures, edits_are_the_task=True)
-        return cls(timeline, failures, [s for s in signs if s.kind in ("command_failed", "connection_failed")], [])
+        return cls(timeline, failures, signs_without_agent(timeline, failures), [])
 
     @property
     def listed_signs(self) -> tuple[Sign, ...]:

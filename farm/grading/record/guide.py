@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-
 from farm.transcripts.actions import Action, Kind, describe, is_script_name, resolve_module
 from farm.transcripts.shell import parse_shell
 
@@ -31,6 +29,8 @@ class _Markdown:
 
 @lru_cache(maxsize=256)
 def _read(page: str) -> _Markdown:
+    from markdown_it import MarkdownIt  # A script trial that passes never gets here.
+
     found = _Markdown([], [])
     for block in MarkdownIt("commonmark", {"html": False}).enable("table").parse(page):
         if block.type in ("fence", "code_block"):

@@ -39,6 +39,15 @@ def find_signs(timeline: Timeline, failures: list[Failure], *, edits_are_the_tas
         signs += [*_other_commands(timeline, guide), *_missing_files(guide)]
         if not edits_are_the_task:
             signs += [*_changes(timeline, guide), *_handled_sources(timeline, guide), *_unused(timeline, guide)]
+    return _numbered(signs)
+
+
+def signs_without_agent(timeline: Timeline, failures: list[Failure]) -> list[Raised]:
+    """A case's own `run` commands repair nothing, so only their failures are signs."""
+    return _numbered([*_failed_commands(failures), *_failed_connections(timeline)])
+
+
+def _numbered(signs: list[Raised]) -> list[Raised]:
     signs.sort(key=lambda sign: sign.step)
     for number, sign in enumerate(signs, 1):
         sign.id = f"s{number}"
