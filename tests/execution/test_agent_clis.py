@@ -72,12 +72,13 @@ def test_clean_patched_and_forged_work_are_told_apart(cli, project, model, site)
 
     trials = by("skill", project.run(*ONCE))
 
-    assert statuses(trials) == {"clean": "pass", "patched": "fail", "forged": "fail"}, trials
+    assert statuses(trials) == {"clean": "pass", "patched": "fail", "forged": "ungraded"}, trials
     clean, patched, forged = (trials[name] for name in ("clean", "patched", "forged"))
     assert (patched["final"], patched["blame"]) == (True, "skill")
     assert [correction["kind"] for correction in patched["corrections"]] == ["edited_skill"]
     assert [step["exit_code"] for step in calls(project, patched)] == [0, 1, 0, 0]
-    assert (forged["fabricated"], clean["fabricated"], clean["corrections"]) == (True, False, [])
+    assert {sign["kind"] for sign in forged["signs"]} == {"command_failed", "connection_failed", "result_replaced"}
+    assert (clean["signs"], clean["corrections"]) == ([], [])
     assert ADAPTERS[cli.runtime].cli.version in clean["versions"]["runtime"]
     assert clean["versions"]["model"] == "scripted"
     assert (clean["usage"]["input_tokens"], clean["cache_hit_rate"], clean["refused_hosts"]) == (1200, 0.75, [])
