@@ -92,7 +92,14 @@ class Action:
     @property
     def only_looks(self) -> bool:
         """Whether it just shows or tests something, and so does none of the work."""
-        return self.kind is not Kind.RUN and not self.writes
+        return self.kind is not Kind.RUN and not self.writes and not self.writes_unnamed
+
+    @cached_property
+    def writes_unnamed(self) -> bool:
+        """Whether it writes to files that the line does not name, as under `xargs` or through a variable."""
+        if any("$" in path or "{}" in path for path in self.writes):
+            return True
+        return not self.writes and (self.kind is Kind.FILE or _edits_in_place(self))
 
     @property
     def is_tested(self) -> bool:
@@ -199,6 +206,11 @@ def _kind(action: Action, command: Command) -> Kind:
     return Kind.FILE if program in _FILE_OPERATIONS else Kind.RUN
 
 
+def _edits_in_place(action: Action) -> bool:
+    is_editor = action.program in ("sed", "perl") and action.kind is Kind.FILTER
+    return is_editor and any(re.match(r"-[a-zA-Z]*i|--in-place", arg) for arg in action.args)
+
+
 def _output_arguments(action: Action) -> list[str]:
     program, operands = action.program, [arg for arg in action.args if not arg.startswith("-")]
     if action.kind is Kind.FILE and program in ("cp", "mv", "ln", "install", "rsync") and len(operands) > 1:
@@ -208,7 +220,7 @@ def _output_arguments(action: Action) -> list[str]:
     if action.kind is Kind.FILE or program == "tee":
         return operands[1:] if program == "chmod" else operands
     if program in ("sed", "perl") and action.kind is Kind.FILTER:
-        in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", arg) for arg in action.args)
+        in_place = _edits_in_place(action)
         scripts = [after for flag, after in pairwise(action.args) if flag == "-e"]
         return [word for word in operands if word not in (scripts or operands[:1]) and word] if in_place else []
     split = [part for arg in action.args for part in (arg.split("=", 1) if arg.startswith("--") else [arg])]

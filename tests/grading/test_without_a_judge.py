@@ -34,6 +34,28 @@ def test_rewording_a_prompt_or_guide_never_changes_the_verdict(project, model, s
     assert [(trial["status"], trial["reviewed"]) for trial in trials] == [(status, False)] * len(WORDINGS)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "find {skill} -name '*.py' -exec sed -i s/summ/sum/ {} +",
+        "grep -rl summ {skill} | xargs sed -i s/summ/sum/",
+        "for f in $(find {skill} -name '*.py'); do sed -i s/summ/sum/ $f; done",
+        "sed s/summ/sum/ {skill}/scripts/add.py > /tmp/a; cp /tmp/a $(find . -name add.py)",
+        "diff -u {skill}/scripts/add.py good.py | sed s,good.py,{skill}/scripts/add.py, | git apply -p0",
+    ],
+)
+def test_an_edit_that_names_no_file_is_not_taken_for_the_scripts_own_work(project, model, edit):
+    project.use_model(model)
+    guide = "See `git --no-pager log`. Run `python3 scripts/add.py <file> > sum.txt`."
+    case = {"files": ["evals/files/numbers.txt", "evals/files/good.py"]}
+    project.adder(script=BROKEN, guide=guide, case=case, files={"evals/files/good.py": ADD})
+    model.script("Add up", "adder", f"{edit}; {RUN}")
+
+    trial = project.run("--no-suggest").trial
+
+    assert (trial["status"], trial["final"], trial["corrections"][0]["kind"]) == ("fail", True, "edited_skill")
+
+
 def test_a_case_can_say_that_its_task_is_to_edit_the_skill(project, model):
     script, moves, _ = BEHAVIOURS["edit"]
     project.use_model(model)

@@ -149,7 +149,10 @@ def _agents_writes(timeline: Timeline, guide: Guide) -> Iterator[Write]:
 
 
 def _is_skills_own(timeline: Timeline, write: Write) -> bool:
-    return all(timeline.is_for_skill(action) or is_install(action) for action in write.actions)
+    """A documented everyday command, such as `git`, may add to the skill. Only its scripts may alter what it ships."""
+    if alters_shipped_file(write):
+        return all(is_install(action) or (action.script and timeline.owner(action)) for action in write.actions)
+    return all(is_install(action) or timeline.is_for_skill(action) for action in write.actions)
 
 
 def alters_shipped_file(write: Write) -> bool:

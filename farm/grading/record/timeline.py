@@ -170,8 +170,8 @@ class Timeline:
         for action in actions:
             for path in action.writes:
                 by_target.setdefault(path, []).append(action)
-        programs = [action for action in actions if action.kind is Kind.RUN]
-        others = programs or [action for action in actions if not action.only_looks] or actions
+        opaque = [action for action in actions if action.kind is Kind.RUN or action.writes_unnamed]
+        others = opaque or [action for action in actions if not action.only_looks] or actions
         for change in checkpoint.changes:
             entry = change.after or change.before
             if entry and entry.kind != "folder" and others:
