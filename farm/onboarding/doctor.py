@@ -8,8 +8,9 @@ from typing import Literal
 from farm.errors import FarmError, NoVerdictError
 from farm.models.keys import key_variable, resolve_model
 from farm.models.prices import price_of
+from farm.onboarding.sample_trial import run_sample_trial
 from farm.records.base import Record
-from farm.sandbox.choice import why_not
+from farm.sandbox.choice import choose_sandbox, why_not
 from farm.settings import SandboxName, Settings
 from farm.store.runs import Store
 
@@ -26,6 +27,7 @@ def examine_machine(settings: Settings) -> list[Finding]:
     return [
         _store(),
         *_sandboxes(settings),
+        _trial(settings),
         *_programs(),
         *_models(settings),
         *_credentials(settings),
@@ -54,6 +56,8 @@ def _sandboxes(settings: Settings) -> Iterator[Finding]:
                 if name == "docker"
                 else "On Linux, install bubblewrap and allow user namespaces."
             )
+            if "FARM_WORK_DIR" in refusal.remedy:
+                remedy = refusal.remedy
             yield Finding(
                 name=name,
                 state="broken" if needed and not settings.broker else "absent",
@@ -62,6 +66,18 @@ def _sandboxes(settings: Settings) -> Iterator[Finding]:
             )
     if settings.run.sandbox == "host":
         yield Finding(name="host", state="ok", detail="chosen in the settings: skills run with no isolation")
+
+
+def _trial(settings: Settings) -> Finding:
+    """With a broker, trials run elsewhere, so this machine need not be able to."""
+    state: Literal["absent", "broken"] = "absent" if settings.broker else "broken"
+    try:
+        run_sample_trial(settings)
+    except NoVerdictError as error:
+        return Finding(name="trial", state=state, detail=error.reason, remedy=error.remedy)
+    except (FarmError, OSError) as error:
+        return Finding(name="trial", state=state, detail=str(error))
+    return Finding(name="trial", state="ok", detail=f"a sample skill passed in {choose_sandbox(settings).name}")
 
 
 def _programs() -> Iterator[Finding]:

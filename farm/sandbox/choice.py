@@ -5,7 +5,7 @@ from functools import cache
 
 from farm.errors import BuildError, NoVerdictError
 from farm.sandbox.base import Sandbox, Spec
-from farm.sandbox.folder import sweep_folders, trial_folder
+from farm.sandbox.folder import ready_work_root, sweep_folders, trial_folder
 from farm.sandbox.process import Bwrap, Host
 from farm.sandbox.session import open_session
 from farm.settings import Limits, SandboxName, Settings
@@ -44,6 +44,7 @@ def _best() -> SandboxName:
     isolating: tuple[SandboxName, ...] = ("docker", "bwrap")
     if name := next((name for name in isolating if why_not(name) is None), None):
         return name
+    ready_work_root()  # If that is what stops bwrap, say so.
     remedy = "Start Docker or install bubblewrap. For skills that you trust, --sandbox host runs with no isolation."
     raise NoVerdictError("No sandbox is ready.", remedy)
 

@@ -20,6 +20,8 @@ from farm.settings import farm_home
 HOME, FARM = "/home/agent", "/farm"
 MOUNTS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "farm": FARM}
 _PREFIX = "skillfarm-trial-"
+_SPARE_ROOT = Path("/var/tmp")
+_CHOOSE_ANOTHER = "Set FARM_WORK_DIR to another folder."
 _UNPRIVILEGED = 61000  # No usual account has it, so a sandbox that root starts can read only what anyone can.
 
 
@@ -28,7 +30,40 @@ def sandbox_user() -> tuple[int, int]:
 
 
 def work_root() -> Path:
-    return Path(os.environ.get("FARM_WORK_DIR") or tempfile.gettempdir()).resolve()
+    """FARM_WORK_DIR, else a temporary folder in which programs may run."""
+    if chosen := os.environ.get("FARM_WORK_DIR"):
+        return Path(chosen).resolve()
+    usual = Path(tempfile.gettempdir()).resolve()
+    if _forbids_programs(usual) and os.access(_SPARE_ROOT, os.W_OK) and not _forbids_programs(_SPARE_ROOT):
+        return _SPARE_ROOT.resolve()
+    return usual
+
+
+def ready_work_root() -> Path:
+    """The work folder, made if need be. Raises NoVerdictError where a sound skill would fail in it."""
+    root = work_root()
+    try:
+        _make_folders(root)
+    except OSError as error:
+        raise NoVerdictError(f"The work folder {root} cannot be made: {error.strerror}.", _CHOOSE_ANOTHER) from None
+    if not os.access(root, os.W_OK):
+        raise NoVerdictError(f"The work folder {root} cannot be written to.", _CHOOSE_ANOTHER)
+    if _forbids_programs(root):
+        reason = f"The work folder {root} is mounted noexec, so a skill's scripts could not start."
+        raise NoVerdictError(reason, _CHOOSE_ANOTHER)
+    return root
+
+
+def _forbids_programs(folder: Path) -> bool:
+    return bool(os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0))  # Only Linux has the flag.
+
+
+def _make_folders(path: Path) -> None:
+    """Those that are new are open to the sandbox's user, whatever our umask."""
+    if not path.is_dir():
+        _make_folders(path.parent)
+        path.mkdir(exist_ok=True)
+        path.chmod(0o755)
 
 
 @dataclass(frozen=True)
@@ -43,7 +78,7 @@ class Folder:
                 raise NoVerdictError(f"{name} would land outside the workspace.", blame="eval")
             target = f"{self.path}/{under}/{name}"
             if (parent := os.path.dirname(target)) not in made:
-                os.makedirs(parent, exist_ok=True)
+                _make_folders(Path(parent))
                 made.add(parent)
             if not name.endswith("/"):
                 with open(target, "wb") as written:
@@ -71,7 +106,7 @@ def _support_files() -> dict[str, File]:
 
 @contextmanager
 def trial_folder() -> Iterator[Folder]:
-    new = Path(tempfile.mkdtemp(prefix=f".{_PREFIX}", dir=work_root()))
+    new = Path(tempfile.mkdtemp(prefix=f".{_PREFIX}", dir=ready_work_root()))
     folder, lock = Folder(new.with_name(new.name[1:])), os.open(new, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The kernel drops it when we die, which is how a sweeper knows.
@@ -80,8 +115,7 @@ def trial_folder() -> Iterator[Folder]:
             os.chown(folder.path, 0, sandbox_user()[1])
             folder.path.chmod(0o710)
         for part in MOUNTS:
-            (folder.path / part).mkdir()
-        (folder.path / "farm").chmod(0o755)
+            _make_folders(folder.path / part)
         folder.put("farm", _support_files())
         yield folder
     finally:

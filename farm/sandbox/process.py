@@ -67,6 +67,7 @@ def _spawn(command: list[str], spec: Spec, path: str, *, drop_root: bool) -> Ite
                 cwd=spec.folder.path / "workspace",
                 env={"PATH": path},
                 start_new_session=True,
+                umask=0o022,  # As in a container. Ours must not decide the modes of a skill's files.
                 user=user,
                 group=group,
                 extra_groups=[] if drop_root else None,
@@ -101,6 +102,8 @@ class Bwrap:
         if program is None:
             raise NoVerdictError("bwrap is not installed.", "Install bubblewrap, or use --sandbox docker.")
         folder, limits = spec.folder.path, spec.limits
+        if os.getuid() == 0:
+            _require_open_path(folder.parent)
         command = [program, "--unshare-all", "--unshare-user", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]
         command += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev", *_system_mounts()]
         for part, inside in MOUNTS.items():
@@ -111,6 +114,13 @@ class Bwrap:
         rlimits = {"NPROC": limits.processes, "DATA": limits.memory_mb * MEGABYTE}
         command += ["--chdir", WORKSPACE, *spec.runner_command("python3", f"{FARM}/runner.py", **rlimits)]
         return _spawn(command, spec, f"{_SYSTEM_PATH}:/opt/python/bin", drop_root=os.getuid() == 0)
+
+
+def _require_open_path(work_root: Path) -> None:
+    """Root starts bwrap as another user, who has to reach the trial's folder."""
+    if closed := next((path for path in (work_root, *work_root.parents) if not path.stat().st_mode & 0o011), None):
+        remedy = f"Run `chmod o+x {closed}`, or set FARM_WORK_DIR to another folder."
+        raise NoVerdictError(f"The sandbox's user may not enter {closed}.", remedy)
 
 
 @cache
