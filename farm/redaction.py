@@ -12,7 +12,8 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 _SHORTEST = 6  # Shorter values occur by chance, and removing them would change results.
-_MARK = b"[redacted]"
+MARK = "[redacted]"
+_MARK = MARK.encode()
 _MOST_UNPACKED, _MOST_EXPANSION = 64 << 20, 100
 # Keys that nobody told us about, known by their issuer's prefix.
 _KNOWN_SHAPES = re.compile(
@@ -36,10 +37,16 @@ def _encodings(secret: str) -> set[bytes]:
     return {form for form in forms if len(form) >= _SHORTEST}
 
 
+def why_redacted(name: str) -> str:
+    """The evidence of an assertion that a redaction leaves undecided."""
+    return f"a secret was redacted from {name}, which could decide this; pass a value that is no secret by `env`"
+
+
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         values = [value.strip() for value in secrets.values() if len(value.strip()) >= _SHORTEST]
         self._forms = sorted({form for value in values for form in _encodings(value)}, key=len, reverse=True)
+        self.has_redacted = False
 
     def data(self, data: bytes) -> bytes:
         if not self._forms:
@@ -48,6 +55,7 @@ class Redactor:
         for form in self._forms:
             if form in unwrapped or form in data:
                 data = re.sub(rb"(?:\r?\n)?".join(re.escape(bytes([byte])) for byte in form), _MARK, data)
+                self.has_redacted = True
         return data
 
     def file(self, data: bytes) -> bytes:

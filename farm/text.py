@@ -2,6 +2,7 @@
 
 import re
 
+CUT = re.compile(r"\n\[… \d+ bytes left out …\]\n")  # What a sandbox's session puts in the middle of a long output.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 

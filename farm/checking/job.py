@@ -1,25 +1,29 @@
 """The check job."""
 
 import shlex
+from contextlib import ExitStack
 from functools import cache
 from importlib import resources, util
 from pathlib import Path
 
+from farm.checking.end_state import ANSWER_FILE, lay_out
+from farm.checking.reads import ReadWatch
 from farm.errors import CancelledError
 from farm.inputs import MEGABYTE
 from farm.records.archive import Archive, File
 from farm.records.bundle import Bundle, BundleFiles
-from farm.records.order import ARTIFACTS
+from farm.records.order import ARTIFACTS, CONTRACT
 from farm.records.verdict import Checked, CheckOrder
+from farm.redaction import why_redacted
 from farm.sandbox.base import Spec
 from farm.sandbox.choice import base_image, choose_sandbox
 from farm.sandbox.folder import FARM, Folder, trial_folder
-from farm.sandbox.session import open_session
+from farm.sandbox.session import Session, open_session
 from farm.text import shorten
 from farm.worker import Worker
 
 _LIBRARIES = {"docx": ("mammoth", "cobble"), "xls": ("openpyxl", "et_xmlfile"), "pdf": ("pypdf",)}
-_CONTRACT = f"{FARM}/skill"
+_SCRIPT_ENVIRONMENT = {"FARM_ANSWER_FILE": ANSWER_FILE, "PYTHONPATH": f"{FARM}/site:{CONTRACT}/evals"}
 
 
 def check(order: CheckOrder, worker: Worker) -> Checked:
@@ -31,25 +35,37 @@ def check(order: CheckOrder, worker: Worker) -> Checked:
         if worker.cancelled.is_set():
             raise CancelledError
 
-    with trial_folder() as folder:
-        _lay_out(folder, order, BundleFiles(bundle, worker.blobs), worker)
+    with ExitStack() as stack:
+        folder, files = stack.enter_context(trial_folder()), BundleFiles(bundle, worker.blobs)
+        untrue = lay_out(folder, files, on_host=sandbox.name == "host")
+        _put_tools(folder, order, worker)
+        reads = ReadWatch(untrue, folder, stack.enter_context(trial_folder())) if untrue else None
         folder.hand_over()
-        with open_session(sandbox, Spec(folder, worker.settings.limits, image), watch) as session:
-            # Documents first, since a script may change its copy. -I: an output must not pose as a library.
-            extract = f"python3 -I {FARM}/lib/extract.py"
-            read = {
-                path: session.run(f"{extract} {shlex.quote('./' + path)}", keep=4 * MEGABYTE)
-                for path in order.documents
-            }
-            env = {"FARM_ANSWER_FILE": f"{FARM}/answer.txt", "PYTHONSAFEPATH": "1", "PYTHONPATH": f"{_CONTRACT}/evals"}
-            ran = {
-                name: session.run(command.replace("{skill_dir}", _CONTRACT).replace("{artifacts_dir}", ARTIFACTS), env)
-                for name, command in order.scripts.items()
-            }
-    return Checked(
-        documents={path: None if outcome.exit_code else outcome.output for path, outcome in read.items()},
-        scripts={name: (outcome.exit_code, shorten(outcome.output, 4000)) for name, outcome in ran.items()},
-    )
+        session = stack.enter_context(open_session(sandbox, Spec(folder, worker.settings.limits, image), watch))
+        # Documents first, since a script may change its copy.
+        documents = {path: _text_of(path, session) for path in order.documents}
+        scripts, misled = {}, {}
+        for name, command in order.scripts.items():
+            if reads:
+                reads.reset(session)
+            scripts[name] = _run_script(command, session)
+            if reads and (reason := reads.reason()):
+                misled[name] = reason
+            elif files.redacted_name:  # Nothing shows whether the script looked for the real name.
+                misled[name] = why_redacted(f"the name {files.redacted_name}")
+    return Checked(documents=documents, scripts=scripts, misled=misled)
+
+
+def _text_of(document: str, session: Session) -> str | None:
+    # -I: an output must not pose as a library.
+    outcome = session.run(f"python3 -I {FARM}/lib/extract.py {shlex.quote('./' + document)}", keep=4 * MEGABYTE)
+    return None if outcome.exit_code else outcome.output
+
+
+def _run_script(command: str, session: Session) -> tuple[int, str]:
+    command = command.replace("{skill_dir}", CONTRACT).replace("{artifacts_dir}", ARTIFACTS)
+    outcome = session.run(command, _SCRIPT_ENVIRONMENT)
+    return outcome.exit_code, shorten(outcome.output, 4000)
 
 
 def _image(bundle: Bundle, worker: Worker) -> str:
@@ -60,22 +76,19 @@ def _image(bundle: Bundle, worker: Worker) -> str:
     return (used and identity_of(used)) or base_image(worker.settings)
 
 
-def _lay_out(folder: Folder, order: CheckOrder, files: BundleFiles, worker: Worker) -> None:
-    copy = {}
-    for path, entry in files.bundle.workspace.items():
-        if entry.kind == "folder":
-            copy[f"{path}/"] = File(b"")
-        elif (data := files.final(path)) is not None:
-            copy[path] = File(data, bool(entry.mode & 0o100))
-    folder.put("workspace", copy)
-    folder.put("farm", {"answer.txt": File(files.bundle.transcript.answer.encode())})
+def _put_tools(folder: Folder, order: CheckOrder, worker: Worker) -> None:
+    folder.put("farm/site", _own_file("sitecustomize.py"))
     if order.contract_files:
         folder.put("farm/skill", Archive(worker.blobs.get(order.contract_files)))
     if order.documents:
         suffixes = " ".join(path.lower().rpartition(".")[2] for path in order.documents)
-        folder.put("farm/lib", {"extract.py": File(resources.files(__package__).joinpath("extract.py").read_bytes())})
+        folder.put("farm/lib", _own_file("extract.py"))
         for library in (name for suffix, names in _LIBRARIES.items() if suffix in suffixes for name in names):
             folder.put(f"farm/lib/{library}", _sources(library))
+
+
+def _own_file(name: str) -> dict[str, File]:
+    return {name: File(resources.files(__package__).joinpath(name).read_bytes())}
 
 
 @cache

@@ -6,13 +6,13 @@ import stat
 import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
-from itertools import accumulate
 
 from farm.errors import NoVerdictError
 from farm.execution.trace import Trace
 from farm.inputs import MEGABYTE
 from farm.records.archive import File, pack
-from farm.records.bundle import Change, Checkpoint, Entry
+from farm.records.bundle import Change, Checkpoint, Entry, tool_folder_of
+from farm.records.order import WORKSPACE
 from farm.redaction import Redactor
 from farm.sandbox import tree
 from farm.sandbox.folder import Folder
@@ -54,18 +54,24 @@ class Checkpoints:
             )
 
     def contents(self, shipped: Container[str], skills_home: str) -> bytes:
-        """The kept versions and the end state, without what other blobs hold. Small files come first."""
+        """The kept versions and the end state, without what other blobs hold.
+
+        The trial's own outputs come first, then what `setup` left, then installed packages. Of each, small files first.
+        """
         changed = {change.path for checkpoint in self.taken for change in checkpoint.changes}
         wanted = sorted(
-            (entry.size, path)
+            (tool_folder_of(path, self.state) is not None, path not in changed, entry.size, path)
             for path, entry in self.state.items()
             if entry.kind == "file"
             and entry.content not in self._kept
             and (path in changed or not (path in shipped or path.startswith(skills_home)))
         )
-        totals = accumulate(size for size, _ in wanted)
-        room = self._limits.output_mb * MEGABYTE
-        if fitting := {path for (_, path), total in zip(wanted, totals, strict=True) if total <= room}:
+        fitting, room = set(), self._limits.output_mb * MEGABYTE
+        for *_, size, path in wanted:
+            if size <= room:
+                fitting.add(path)
+                room -= size
+        if fitting:
             with suppress(NoVerdictError):  # The last checkpoint has reported that limit.
                 self._keep(fitting)
         return pack({digest: File(self._redactor.file(data)) for digest, data in self._kept.items()})
@@ -102,6 +108,8 @@ class Checkpoints:
         with suppress(OSError):
             if stat.S_ISLNK(status.st_mode):
                 target = os.fsencode(os.readlink(name, dir_fd=folder)).decode(errors="replace")
+                if f"{target}/".startswith(f"{self._workspace}/"):  # The host sandbox sees the folder's real path.
+                    target = WORKSPACE + target.removeprefix(str(self._workspace))
                 return Entry("link", content=self._redactor.text(target))
             if stat.S_ISREG(status.st_mode):
                 return Entry("file", mode, status.st_size, self._digest(name, folder, status.st_size))

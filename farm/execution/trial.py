@@ -80,6 +80,7 @@ def execute(order: Order, worker: Worker) -> Sealed:
         workspace=checkpoints.state,
         contents=contents,
         connections_counted=sandbox.name != "host",
+        redacted=redactor.has_redacted,
         fault=faults[0] if faults else None,
         timings=clock.laps,
         versions=versions | ({"model": transcript.model} if transcript.model else {}),

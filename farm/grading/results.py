@@ -12,6 +12,7 @@ from farm.grading.review.outputs import Outputs, in_workspace
 from farm.grading.typed import Observation, Observer, wording
 from farm.patterns import compile_pattern
 from farm.records import assertions as kinds
+from farm.records.bundle import Fault
 from farm.records.contract import Case
 from farm.records.order import WORKSPACE, Order
 from farm.records.ruling import Ruled
@@ -32,6 +33,7 @@ class Outcome:
     step: int | None = None
     paths: tuple[str, ...] = ()
     by_chance: bool = False  # It holds only on a file that a failed command left.
+    fault: Fault | None = None
 
     def result(self, depends_on: tuple[str, ...] = ()) -> AssertionResult:
         return AssertionResult(
@@ -70,12 +72,26 @@ def judged_outcomes(case: Case, ruled: Ruled, outputs: Outputs, timeline: Timeli
         holds = {"holds": True, "fails": False}.get(answer.verdict)
         evidence = one_line(answer.reason, 600) + (f" ({one_line(cited)})" if cited else "")
         # A judge may rule on a file that it never saw. Such a ruling does not count.
-        if unseen := outputs.unseen_for(assertion.text, cited, saw_images=ruled.saw_images):
+        printed = _cites_printed_result(answer.step, timeline)
+        if unseen := outputs.unseen_for(assertion.text, cited, printed=printed, saw_images=ruled.saw_images):
             hint = "; set images = true for a judge that can see" if unseen in outputs.images else ""
             holds, evidence = None, f"{unseen} could not be read{hint}"
         about = [path for path in outputs.texts if path == cited or posixpath.basename(path) in assertion.text]
         found.append(_outcome(assertion, Observation(holds, evidence, tuple(about), answer.step), timeline))
     return found
+
+
+def _cites_printed_result(number: int | None, timeline: Timeline) -> bool:
+    """Whether a step shows what a command printed. An agent's own words are no proof, nor is the guide."""
+    steps = timeline.transcript.steps
+    if number is None or not 1 <= number <= len(steps):
+        return False
+    if any(guide.loaded_at == number for guide in timeline.guides):
+        return False
+    step = steps[number - 1]
+    has_no_agent = timeline.files is not None and timeline.files.bundle.order.runtime == "script"
+    is_printed = step.role == "tool" or (step.role == "agent" and has_no_agent)
+    return is_printed and bool(step.text.strip())
 
 
 def unjudged_outcomes(case: Case, reason: str, timeline: Timeline) -> list[Outcome]:
@@ -86,7 +102,8 @@ def _outcome(assertion: kinds.Assertion, seen: Observation, timeline: Timeline) 
     final = None if seen.holds is None else seen.holds != assertion.negate
     writes = timeline.history.get(f"{WORKSPACE}/{seen.paths[0]}") if seen.paths else None
     step = seen.step or (writes[-1].actions[-1].step if writes else None)
-    return Outcome(assertion.id, assertion.type, wording(assertion), final, seen.evidence, step, seen.paths)
+    expected = wording(assertion)
+    return Outcome(assertion.id, assertion.type, expected, final, seen.evidence, step, seen.paths, fault=seen.fault)
 
 
 def _failed_unseen(assertion: kinds.CommandSucceeded, timeline: Timeline) -> Observation | None:

@@ -4,22 +4,24 @@ import json
 import posixpath
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from farm.errors import InputError, NoVerdictError
+from farm.grading.gaps import KeptText
+from farm.grading.globs import matching_paths
 from farm.grading.hygiene.errors import is_error
+from farm.grading.scripts import ScriptRun
 from farm.inputs import parse_json
-from farm.patterns import compile_pattern
 from farm.records import assertions as kinds
-from farm.records.bundle import BundleFiles
+from farm.records.bundle import BundleFiles, Fault
 from farm.records.documents import is_document
 from farm.records.order import WORKSPACE
 from farm.records.verdict import Checked
+from farm.redaction import why_redacted
 from farm.text import one_line
 from farm.transcripts.loading import Load, skills_loaded
 from farm.transcripts.tools import shell_command
 
-_BROKEN_SCRIPT = re.compile(r"(?m)^(SyntaxError|IndentationError|NameError|ImportError|ModuleNotFoundError)\b")
+_READS_STRINGS = re.compile(r'"(?:pattern|patternProperties|propertyNames|enum|const|m..Length|uniqueItems)": ')
 _ONLY_LOOKS = re.compile(r"(?:cat|head|tail|less|nl|ls|wc|grep|rg|sed -n|stat|chmod|which)\s[^>]*")
 
 
@@ -31,6 +33,7 @@ class Observation:
     evidence: str
     paths: tuple[str, ...] = ()
     step: int | None = None
+    fault: Fault | None = None  # Why the assertion's own script could not decide it.
 
 
 def wording(assertion: kinds.Assertion) -> str:
@@ -64,10 +67,7 @@ class Observer:
             case kinds.FileAssertion():
                 return self._files(assertion)
             case kinds.AnswerContains() | kinds.AnswerMatches():
-                answer = self.files.bundle.transcript.answer
-                found = _search(assertion, answer)
-                evidence = f'the answer says "{one_line(found or answer)}"' if answer else "there is no answer"
-                return Observation(found is not None, evidence)
+                return self._answer(assertion)
             case kinds.CommandSucceeded():
                 return self._command(assertion)
             case kinds.SkillUsed():
@@ -86,23 +86,31 @@ class Observer:
                 return self._script(assertion)
         raise AssertionError(f"{assertion.type} is for the judge")
 
+    def _answer(self, assertion: kinds.AnswerContains | kinds.AnswerMatches) -> Observation:
+        answer = self.files.bundle.transcript.answer
+        kept = KeptText("the answer", answer, self.files.bundle.hides_a_secret(answer), may_be_cut=True)
+        found = _search(assertion, kept)
+        if found is None and kept.doubt:
+            return Observation(None, kept.doubt)
+        evidence = f'the answer says "{one_line(found or answer)}"' if answer else "there is no answer"
+        return Observation(found is not None, evidence)
+
     def _files(self, assertion: kinds.FileAssertion) -> Observation:
         order, workspace = self.files.bundle.order, self.files.bundle.workspace
         absolute = posixpath.join(WORKSPACE, order.layout.expand(assertion.path, order.skill).replace("\\", "/"))
         wanted = posixpath.relpath(absolute, WORKSPACE)
         if f"{wanted}/".startswith("../"):
             raise NoVerdictError(f"{assertion.path} lies outside the workspace.", "Assert on a file inside it.", "eval")
-        paths = [wanted] if self.files.resolve(wanted) in workspace else []
-        if not paths and re.search(r"[*?[]", wanted):
-            outside_skills = (
-                p for p in workspace if wanted.startswith(".") or not p.startswith(f"{order.layout.home}/")
-            )
-            paths = [p for p in outside_skills if fnmatchcase(p, wanted) or fnmatchcase(p, wanted.replace("**/", ""))]
-        if not paths:
+        paths = [self.files.resolve(path) for path in matching_paths(wanted, self.files)]
+        if not isinstance(assertion, kinds.FileExists):  # A folder among a glob's matches has no content to test.
+            paths = [path for path in paths if path in workspace and workspace[path].kind == "file"] or paths
+        seen = [self._file(assertion, path) for path in paths if not self.files.bundle.hides_a_secret(path)]
+        if self.files.redacted_name and wanted not in workspace:
+            seen.append(Observation(None, why_redacted(f"the name {self.files.redacted_name}")))
+        if not seen:
             # That a missing file lacks some text proves nothing, so `negate` does not make it pass.
             holds = assertion.negate and not isinstance(assertion, kinds.FileExists)
             return Observation(holds, f"{wanted} does not exist", (wanted,))
-        seen = [self._file(assertion, self.files.resolve(path)) for path in paths]
         return next((o for o in seen if o.holds), None) or next((o for o in seen if o.holds is None), seen[0])
 
     def _file(self, assertion: kinds.FileAssertion, path: str) -> Observation:
@@ -114,16 +122,18 @@ class Observer:
             return Observation(assertion.negate, f"{path} is not a regular file", (path,))
         data = self.files.final(path)
         if data is None:
-            return Observation(None, f"{path} was too large to keep; raise limits.output_mb", (path,))
-        text = self.checked.documents.get(path) if is_document(path) else None
-        text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n") if text is None else text
+            return Observation(None, self.files.why_not_kept(path), (path,))
+        extracted = self.checked.documents.get(path) if is_document(path) else None
+        text = _decoded(data) if extracted is None else extracted
+        kept = KeptText(path, text, self.files.is_redacted(path, data), may_be_cut=extracted is not None)
         if isinstance(assertion, kinds.JsonSchema):
-            flaw = _schema_flaw(assertion, text, path)
-            return Observation(flaw is None, flaw or f"{path} fits", (path,))
+            return _fits_schema(assertion, kept)
         assert isinstance(assertion, kinds.FileContains | kinds.FileMatches)
-        found = _search(assertion, text)
-        if found is None and is_document(path) and self.checked.documents.get(path) is None:
+        found = _search(assertion, kept)
+        if found is None and is_document(path) and extracted is None:
             return Observation(None, f"{path} could not be read as a document", (path,))
+        if found is None and kept.doubt:
+            return Observation(None, kept.doubt, (path,))
         evidence = f'{path} holds "{one_line(found or text)}"' if text.strip() else f"{path} is empty"
         return Observation(found is not None, evidence, (path,))
 
@@ -131,14 +141,22 @@ class Observer:
         order, steps = self.files.bundle.order, self.files.bundle.transcript.numbered()
         wanted = order.layout.expand(assertion.command, order.skill)
         commands = [(n, step, line) for n, step in steps if (line := shell_command(step))]
-        pattern = compile_pattern(assertion.pattern)
-        matching = [(n, s) for n, s, line in commands if _runs(line, wanted) and pattern.search(line)]
-        matching = matching if wanted or assertion.pattern else matching[-1:]
-        if not matching:
-            return Observation(False, "no such command was run")
+        matching, doubt = [], None
+        for number, step, line in commands:
+            kept = KeptText(f"the command of step {number}", line, self.files.bundle.hides_a_secret(line))
+            if kept.contains(wanted) and _runs(line, wanted) and kept.search(assertion.pattern) is not None:
+                matching.append((number, step))
+            else:
+                doubt = doubt or kept.doubt
+        if not wanted and not assertion.pattern:
+            matching = matching[-1:]
         # A pipe hides a crash from the exit code.
         if worked := next((n for n, s in matching if s.answered and not s.failed and not is_error(s)), None):
             return Observation(True, f"step {worked} succeeded", step=worked)
+        if doubt:
+            return Observation(None, doubt)
+        if not matching:
+            return Observation(False, "no such command was run")
         number, step = matching[-1]
         outcome = f"exited {step.exit_code}" if step.exit_code else "failed" if step.answered else "never ended"
         return Observation(False, f"step {number} {outcome}: {one_line(step.text[-200:])}", step=number)
@@ -147,13 +165,14 @@ class Observer:
         if assertion.id not in self.checked.scripts:
             fault = self.checked.fault
             return Observation(None, f"the script was not run: {fault.reason if fault else 'no check worker'}")
-        code, output = self.checked.scripts[assertion.id]
-        said = f"exit {code}: {one_line(output[-300:], 300)}".removesuffix(": ")
-        if code not in (0, 1) or (code and _BROKEN_SCRIPT.search(output)):
-            raise NoVerdictError(f'The script of "{assertion.id}" is broken ({said}).', "Make it exit 0 or 1.", "eval")
+        if assertion.id in self.checked.misled:
+            return Observation(None, self.checked.misled[assertion.id])
+        run = ScriptRun(assertion.id, *self.checked.scripts[assertion.id], self.files)
+        if fault := run.fault():
+            return Observation(None, fault.reason, fault=fault)
         outputs = self.files.bundle.outputs
         named = [path for path in outputs if posixpath.basename(path) in assertion.run]
-        return Observation(code == 0, said, tuple(named or outputs))
+        return Observation(run.code == 0, run.evidence, tuple(named or outputs))
 
 
 def _runs(line: str, wanted: str) -> bool:
@@ -164,13 +183,24 @@ def _runs(line: str, wanted: str) -> bool:
     return not parts or any(part.find(wanted.strip()) == 0 or not _ONLY_LOOKS.fullmatch(part) for part in parts)
 
 
+def _decoded(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+
+
 def _search(
-    assertion: kinds.FileContains | kinds.FileMatches | kinds.AnswerContains | kinds.AnswerMatches, text: str
+    assertion: kinds.FileContains | kinds.FileMatches | kinds.AnswerContains | kinds.AnswerMatches, kept: KeptText
 ) -> str | None:
     if isinstance(assertion, kinds.FileContains | kinds.AnswerContains):
-        return assertion.text if assertion.text in text else None
-    match = compile_pattern(assertion.pattern).search(text.encode())
-    return match.group().decode(errors="replace") if match else None
+        return assertion.text if kept.contains(assertion.text) else None
+    return kept.search(assertion.pattern)
+
+
+def _fits_schema(assertion: kinds.JsonSchema, kept: KeptText) -> Observation:
+    """With a gap in the file, only a fit counts, and only to a schema that is blind to what strings hold."""
+    flaw = _schema_flaw(assertion, kept.text, kept.name)
+    if kept.doubt and (flaw or _READS_STRINGS.search(json.dumps(assertion.schema_))):
+        return Observation(None, kept.doubt, (kept.name,))
+    return Observation(flaw is None, flaw or f"{kept.name} fits", (kept.name,))
 
 
 def _schema_flaw(assertion: kinds.JsonSchema, text: str, path: str) -> str | None:

@@ -143,6 +143,8 @@ class Decision:
         return by_facts if is_discredited or not summary else replace(by_facts, reason=summary)
 
     def _of_no_failure(self) -> Cause:
+        if fault := next((outcome.fault for outcome in self.defects.outcomes if outcome.fault), None):
+            return Cause("error", fault.blame, fault.reason, fault.remedy)
         if self.first_attempt is None:
             undecided = next((result for result in self.results if result.first_attempt is None), None)
             remedy = self.no_judge.remedy if self.no_judge else None

@@ -1,6 +1,7 @@
 """The sealed record of one trial: everything that a grader may know."""
 
 import posixpath
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,11 +10,24 @@ from pydantic import Field
 
 from farm.errors import NoVerdictError, SkipError
 from farm.records.archive import Archive
-from farm.records.base import Digest, Record
+from farm.records.base import Digest, Record, digest_of
 from farm.records.order import WORKSPACE, Order
 from farm.records.stores import Blobs
 from farm.records.transcript import Transcript
 from farm.records.usage import Usage
+from farm.redaction import MARK
+
+_TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", "node_modules", ".venv", ".tox", "site-packages"})
+
+
+def tool_folder_of(path: str, workspace: Container[str]) -> str | None:
+    """The name of the outermost folder on a path that holds installed packages or version control's data."""
+    prefix = ""
+    for name in path.split("/"):
+        prefix += f"{name}/"
+        if name in _TOOL_FOLDERS or f"{prefix}pyvenv.cfg" in workspace:
+            return name
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +87,7 @@ class Bundle(Record):
     workspace: dict[str, Entry] = Field({}, description="The end state.")
     contents: Digest = Field(description="An archive of what was written, named by digest.")
     connections_counted: bool = Field(False, description="The sandbox had a network of its own to count them in.")
+    redacted: bool = Field(False, description="A secret was found somewhere in the trial, and taken out.")
     fault: Fault | None = None
     diverged: str | None = Field(None, description="Where a replay left its recording.")
     usage: Usage = Field(default_factory=Usage)
@@ -86,6 +101,9 @@ class Bundle(Record):
     @property
     def refused_hosts(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(host for checkpoint in self.checkpoints for host in checkpoint.refused))
+
+    def hides_a_secret(self, text: str) -> bool:
+        return self.redacted and MARK in text
 
     def refused_at(self, step: int) -> tuple[str, ...]:
         return tuple(host for checkpoint in self.checkpoints if step in checkpoint.steps for host in checkpoint.refused)
@@ -151,13 +169,36 @@ class BundleFiles:
         path = self.resolve(path)
         if self._kind(path) != "file":
             return None
-        written = self.version(self.bundle.workspace[path])
-        return written if written is not None or path in self._changed else self.shipped(path)
+        entry = self.bundle.workspace[path]
+        written = self.version(entry)
+        if written is not None:
+            return written
+        shipped = self.shipped(path)
+        is_unchanged = shipped is not None and digest_of(shipped) == entry.content  # `setup` may have changed it too.
+        return shipped if is_unchanged else None
+
+    def why_not_kept(self, path: str) -> str:
+        if path.startswith(f"{self.bundle.order.layout.home}/"):
+            return f"{path} was not kept: it is too large, or `setup` left it in a skill's folder"
+        return f"{path} was too large to keep; raise limits.output_mb"
+
+    def is_redacted(self, path: str, data: bytes) -> bool:
+        """Whether a secret is missing from a file's kept data. An agent may have copied the mark that it was shown."""
+        if self.bundle.redacted and MARK.encode() in data:
+            return True
+        return digest_of(data) != self.bundle.workspace[path].content
+
+    @cached_property
+    def redacted_name(self) -> str | None:
+        """A path that had a secret in it, or in its link's target."""
+        entries = self.bundle.workspace.items()
+        return next((path for path, entry in entries if self.bundle.hides_a_secret(path + entry.content)), None)
+
+    @cached_property
+    def own_outputs(self) -> list[str]:
+        """The outputs, without what package managers and version control wrote."""
+        return [path for path in self.bundle.outputs if tool_folder_of(path, self.bundle.workspace) is None]
 
     def _kind(self, path: str) -> str | None:
         entry = self.bundle.workspace.get(path)
         return entry.kind if entry else None
-
-    @cached_property
-    def _changed(self) -> set[str]:
-        return {c.path for point in self.bundle.checkpoints for c in point.changes if c.before != c.after}

@@ -10,6 +10,7 @@ from farm.records.contract import Needs
 
 WORKSPACE = "/workspace"
 ARTIFACTS = f"{WORKSPACE}/artifacts"
+CONTRACT = "/farm/skill"  # Where a script assertion finds the skill's folder, contract included.
 _Runtime = Literal["script", "builtin", "claude-code", "codex", "gemini-cli", "opencode", "command"]
 RuntimeName = Annotated[_Runtime, IN_ANY_CASE]
 RUNTIMES: tuple[str, ...] = get_args(_Runtime)

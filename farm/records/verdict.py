@@ -28,6 +28,7 @@ class CheckOrder(Record):
 
 class Checked(Record):
     scripts: dict[str, tuple[int, str]] = Field({}, description="Exit code and output, by assertion.")
+    misled: dict[str, str] = Field({}, description="By assertion: why what its script saw was not the truth.")
     documents: dict[str, str | None] = Field({}, description="Text by path; null where it could not be read.")
     fault: Fault | None = None
 

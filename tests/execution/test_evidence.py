@@ -82,6 +82,24 @@ def test_evidence_that_cannot_be_read_is_ungraded_whatever_the_judge_says(projec
     assert PNG not in json.dumps(model.judge_requests)
 
 
+@pytest.mark.parametrize(
+    ("cited", "status"),
+    [
+        ({"step": 3}, "pass"),
+        ({"step": 2}, "ungraded"),
+        ({"step": 1}, "ungraded"),
+        ({"step": 3, "file": "chart.png"}, "ungraded"),
+    ],
+)
+def test_a_ruling_on_an_unseen_image_stands_only_on_a_printed_result(project, model, cited, status):
+    case = scripted("size", "cp {skill_dir}/chart.png .", "echo 1 x 1", assertions=["chart.png is one pixel wide."])
+    project.skill("chart", files={"chart.png": base64.b64decode(PNG)}, cases=[case])
+    project.use_model(model, judge=True)
+    model.judge = lambda text: rulings(text, lambda assertion: "holds", **cited)
+
+    assert project.run("--runtime", "script", *ONCE).trial["status"] == status
+
+
 def test_script_assertions_run_on_a_copy_with_the_contracts_files_and_no_credentials(project):
     scripts = {
         "holds": "cmp out.txt {skill_dir}/evals/expected.txt && grep -q said $FARM_ANSWER_FILE && test -z $SHOP_TOKEN",

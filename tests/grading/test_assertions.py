@@ -64,6 +64,22 @@ def test_every_typed_assertion_with_and_without_negate(project):
     assert outcomes(project.run("--trials", 1).trial, TABLE) == TABLE
 
 
+def test_globs_take_braces_and_stay_out_of_tools_folders(project):
+    folders = "src/ui/deep 'app/[id]' node_modules/dep .venv/lib .git env/lib"
+    files = "src/ui/a.tsx src/b.ts 'app/[id]/page.vue' node_modules/dep/c.js .venv/lib/d.py .git/e.py env/lib/f.py"
+    run = [f"mkdir -p {folders}; echo TODO | tee {files} env/pyvenv.cfg; ln -s src latest"]
+    found = ["*.{ts,tsx}", "src/{b,c}.ts", "**/ui/**/a.{j,t}s{,x}", "*.tsx", "latest/*.ts", "app/[id]/*.vue"]
+    found += ["node_modules/*/c.js", "**/node_modules", "env/**/*.py"]
+    table = [({"type": "file_exists", "path": path}, True, False) for path in found]
+    table += [({"type": "file_exists", "path": path}, False, True) for path in ("**/*.js", "*.py", "*.{md,css}")]
+    table += [
+        ({"type": "file_contains", "path": "src/**/*.{ts,tsx}", "text": "TODO"}, True, False),
+        ({"type": "file_contains", "path": "src/*", "text": "FIXME"}, False, True),
+    ]
+    project.skill("a", cases=[{"prompt": "Go.", "run": run, "assertions": both_ways(table)}])
+    assert outcomes(project.run("--trials", 1).trial, table) == table
+
+
 def test_loading_a_skill_is_using_it_but_is_not_tool_use(project, model):
     table = [
         ({"type": "skill_used"}, True, False),

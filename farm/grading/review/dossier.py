@@ -14,11 +14,15 @@ from farm.records.bundle import BundleFiles
 from farm.records.contract import Case
 from farm.records.transcript import Transcript
 from farm.records.verdict import AssertionResult
-from farm.redaction import without_known_keys
+from farm.redaction import MARK, without_known_keys
 from farm.text import first_few, one_line, printable, shorten
 
 _MOST_NAMES, _MOST_INPUTS, _INPUT_CHARACTERS = 100, 20, 600
 _OUTPUT_CHARACTERS = 3000  # Of each output, where no assertion has the judge read them.
+_ON_REDACTION = (
+    f"We put {MARK} in place of secrets. The run itself had the real value there, and gets no credit for hiding it. "
+    'Say "unknown" for an assertion that turns on what that value was.'
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,19 @@ class Dossier:
             skills = fit([(self._skill(guide), 1) for guide in self.facts.timeline.guides], room // 3)
             parts.append(fenced(_clean("\n".join(skills))))
         parts.append(fenced(self._run(room - sum(map(len, parts)))))
+        if MARK in parts[-1] and not self._marks_are_the_runs_own():
+            parts.append(_ON_REDACTION)
         if self.case.expected:
             parts.append(f"The case's author expects: {self.case.expected}")
         order = self.files.bundle.order
         listed = [{"id": a.id, "assertion": order.layout.expand(a.text, order.skill)} for a in self.judged]
         return "\n\n".join([*parts, f"Assertions:\n{json.dumps(listed, ensure_ascii=False)}"])
+
+    def _marks_are_the_runs_own(self) -> bool:
+        """As with a skill whose job is to redact."""
+        bundle = self.files.bundle
+        texts = (*self.outputs.texts.values(), *(step.text for step in bundle.transcript.steps))
+        return not bundle.redacted and any(MARK in text for text in texts)
 
     def _skill(self, guide: Guide) -> str:
         names = [one_line(guide.relative(path)) for path in guide.files]

@@ -11,7 +11,6 @@ from farm.records.documents import image_type, is_document
 from farm.records.verdict import Checked
 
 _MAX_FILES, _MAX_IMAGES = 200, 8
-_NOT_OUTPUT = {".git", "node_modules", "site-packages"}
 
 
 @dataclass
@@ -20,19 +19,28 @@ class Outputs:
     images: dict[str, Image] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
 
-    def unseen_for(self, assertion: str, cited: str | None, *, saw_images: bool) -> str | None:
-        """A file that a ruling on this assertion needs, and that the judge was not shown."""
+    def unseen_for(self, assertion: str, cited: str | None, *, printed: bool, saw_images: bool) -> str | None:
+        """A file that a ruling on this assertion needs, and that the judge was not shown.
+
+        The ruling cites the file `cited`, if any. `printed` says that it cites a step in which a command printed text.
+        """
         unseen = self.unreadable + ([] if saw_images else list(self.images))
-        needed = [path for path in unseen if path == cited or posixpath.basename(path) in assertion]
-        if not any(posixpath.basename(path) in assertion for path in self.texts):
-            needed += [path for path in unseen if is_document(path) or not self.texts]
-        return needed[0] if needed else None
+        if cited in unseen:
+            return cited
+        has_other_evidence = printed or cited in self.texts
+        if named := [path for path in unseen if posixpath.basename(path) in assertion]:
+            return None if has_other_evidence else named[0]
+        if any(posixpath.basename(path) in assertion for path in self.texts):
+            return None
+        # It names no file, so it may be about any.
+        if documents := list(filter(is_document, unseen)):
+            return documents[0]
+        return unseen[0] if unseen and not self.texts and not has_other_evidence else None
 
 
 def read_outputs(files: BundleFiles, checked: Checked) -> Outputs:
     outputs = Outputs()
-    paths = [path for path in files.bundle.outputs if _NOT_OUTPUT.isdisjoint(path.split("/"))]
-    paths.sort(key=lambda path: (path.count("/"), path))
+    paths = sorted(files.own_outputs, key=lambda path: (path.count("/"), path))
     for path in paths[:_MAX_FILES]:
         data, kind = files.final(path), image_type(path)
         if (text := checked.documents.get(path)) is not None:
