@@ -14,6 +14,7 @@ import httpx
 import orjson
 
 from farm.errors import CancelledError, ModelError
+from farm.models.deadline import send_within
 from farm.models.dialects.base import Dialect, Reply
 from farm.models.keys import key_variable, resolve_model
 from farm.models.meter import Meter
@@ -81,7 +82,10 @@ class Endpoint:
         self._meter.check(self._price)
         content, received = orjson.dumps(request.body), bytearray()
         reply = None
-        with self._open(request, content) as response:
+        limit_s = self.model.timeout_s
+        if relay:  # An agent's streamed reply may rightly go on for as long as a trial.
+            limit_s = max(limit_s, self._worker.settings.limits.timeout_s)
+        with self._open(request, content, limit_s) as response:
             kind = response.headers.get("content-type", "application/json")
             try:
                 for piece in response.iter_bytes():
@@ -91,6 +95,8 @@ class Endpoint:
                     if relay:
                         relay(kind, piece)
                 reply = read_body(request.dialect, kind, bytes(received), self.name)
+            except httpx.ReadTimeout as error:
+                raise self._too_slow(error) from None
             except httpx.HTTPError as error:
                 raise ModelError(f"{self.name}'s reply was cut short: {error}.", "Run again.") from None
             finally:
@@ -100,7 +106,7 @@ class Endpoint:
         return reply
 
     @contextmanager
-    def _open(self, request: Request, content: bytes) -> Iterator[httpx.Response]:
+    def _open(self, request: Request, content: bytes, limit_s: float) -> Iterator[httpx.Response]:
         url = httpx.URL(self._url + request.path)
         client = _client(url.scheme == "https", url.host in ("127.0.0.1", "localhost", "::1"))
         timeout = httpx.Timeout(self.model.timeout_s, connect=10)
@@ -109,12 +115,12 @@ class Endpoint:
         while True:
             self._await_turn()
             try:
-                response = client.send(prepared, stream=True)
+                response = send_within(client, prepared, limit_s, self._worker.cancelled)
                 if response.is_success:
                     break
                 refusal, named = self._refusal(response), _retry_after(response)
-            except httpx.ReadTimeout:
-                raise ModelError(f"{self.name} was silent for {self.model.timeout_s:g} s.", "Run again.") from None
+            except httpx.ReadTimeout as error:
+                raise self._too_slow(error) from None
             except httpx.HTTPError as error:
                 refusal, named = ModelError(f"{self.name} could not be reached: {error}.", "Check its base_url."), None
             if named is None and backoff:
@@ -137,6 +143,10 @@ class Endpoint:
             turn = self._worker.shared.add(self._turn, interval) - interval
         if self._worker.cancelled.wait(max(turn - time.time(), 0)):
             raise CancelledError
+
+    def _too_slow(self, error: httpx.ReadTimeout) -> ModelError:
+        remedy = f"Run again, or raise the model's timeout_s from {self.model.timeout_s:g}."
+        return ModelError(f"{self.name} was too slow: {error}.", remedy)
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = {"content-type": "application/json"} | request.headers
