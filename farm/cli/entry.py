@@ -6,7 +6,9 @@ import json
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
+from typing import TextIO
 
 import typer
 
@@ -39,11 +41,36 @@ def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     except SystemExit as ending:
         # Typer and Rich end with 1 on a closed pipe, and here 1 means that a skill failed.
         sys.exit(128 + signal.SIGPIPE if isinstance(ending.__context__, BrokenPipeError) else ending.code)
-    except (FarmError, OSError) as error:
+    except Exception as error:
         if os.environ.get("FARM_DEBUG"):
             raise
-        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-        print(f"error: {printable(message)}", file=sys.stderr)
-        if "--json" in sys.argv:
-            print(json.dumps({"error": message}))
-        sys.exit(2 if isinstance(error, InputError | OSError) else 3)
+        message, code = _explain(error)
+        _write(sys.stderr, f"error: {printable(message)}\n")
+        _write(sys.stdout, json.dumps({"error": message}) + "\n" if "--json" in sys.argv else "")
+        sys.exit(code)
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    """The message and the exit code. The code is never 1, which means that a skill failed."""
+    from farm.store.failures import storage_failure
+
+    if failure := storage_failure(error):
+        return str(failure), 3
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}", 2
+    if isinstance(error, InputError | OSError):
+        return str(error), 2
+    if isinstance(error, FarmError):
+        return str(error), 3
+    _write(sys.stderr, "".join(traceback.format_exception(error)))
+    return f"skillfarm itself failed: {error!r}", 3
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """Writes what it can, since the output may be on the very disk that is full."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        # Else Python would flush again as it ends, fail, and change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

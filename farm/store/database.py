@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.errors import InputError
+from farm.store.failures import full_disk
 
 
 def connect(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Connection:
@@ -15,11 +16,15 @@ def connect(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Connecti
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     except (OSError, sqlite3.Error) as error:
+        if full := full_disk(error):
+            raise full from None
         raise InputError(f"{path}: cannot be opened ({error}); set FARM_HOME to a folder that you can write") from None
     try:
         _migrate(database, migrations, path)
     except sqlite3.Error as error:
         database.close()
+        if full := full_disk(error):
+            raise full from None
         raise InputError(f"{path}: cannot be opened ({error}); move it aside, or set FARM_HOME") from None
     except InputError:
         database.close()
