@@ -138,14 +138,18 @@ def _broker(settings: Settings) -> Iterator[Finding]:
         return
     from farm.dispatch.broker.admin import reaching
     from farm.dispatch.broker.keys import POOLS, Keys
-    from farm.dispatch.broker.presence import live_workers
+    from farm.dispatch.broker.presence import live_workers, other_versions, version_warning
 
     try:
         with reaching(settings.broker) as client:
             slots = {pool: sum(worker.slots for worker in live_workers(client, Keys(pool))) for pool in POOLS}
+            others = [name for pool in POOLS for name in other_versions(client, Keys(pool))]
     except NoVerdictError as error:
         yield Finding(name="broker", state="broken", detail=error.reason, remedy=error.remedy)
         return
+    if others:
+        remedy = "Install the same version on every host, and restart its workers."
+        yield Finding(name="worker versions", state="broken", detail=version_warning(others), remedy=remedy)
     for pool, number in slots.items():
         state: Literal["ok", "absent", "broken"] = "ok" if number else "absent" if pool == "check" else "broken"
         yield Finding(

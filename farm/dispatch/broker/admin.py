@@ -8,7 +8,7 @@ import redis
 
 from farm.dispatch.broker.connection import connect, without_password
 from farm.dispatch.broker.keys import DAY_S, KEEP_S, POOLS, Keys, done_list
-from farm.dispatch.broker.presence import live_workers
+from farm.dispatch.broker.presence import live_workers, other_versions
 from farm.errors import NoVerdictError
 from farm.records.base import Record
 
@@ -52,6 +52,7 @@ class PoolState(Record):
     slots: int
     busy: int
     queued: int
+    other_version_workers: int
 
 
 def pool_states(url: str) -> list[PoolState]:
@@ -61,7 +62,13 @@ def pool_states(url: str) -> list[PoolState]:
             workers = live_workers(client, keys)
             held, busy = (sum(1 for _ in client.scan_iter(name("*"), count=1000)) for name in (keys.job, keys.lease))
             slots = sum(worker.slots for worker in workers)
-            found.append(
-                PoolState(pool=keys.pool, workers=len(workers), slots=slots, busy=busy, queued=max(held - busy, 0))
+            state = PoolState(
+                pool=keys.pool,
+                workers=len(workers),
+                slots=slots,
+                busy=busy,
+                queued=max(held - busy, 0),
+                other_version_workers=len(other_versions(client, keys)),
             )
+            found.append(state)
     return found

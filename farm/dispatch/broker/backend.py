@@ -15,7 +15,7 @@ import redis
 from farm.dispatch.broker.connection import OUTAGE, TASK, celery_app, connect, without_password
 from farm.dispatch.broker.holdings import Holdings
 from farm.dispatch.broker.keys import DAY_S, KEEP_S, POOLS, Keys, done_list, ticket_for
-from farm.dispatch.broker.presence import Presence, live_workers
+from farm.dispatch.broker.presence import Presence, live_workers, other_versions, version_warning
 from farm.dispatch.broker.worker import OUTCOME, Envelope
 from farm.dispatch.jobs import MAX_ATTEMPTS, Job, Outcome, Pool, lost
 from farm.dispatch.profile import Profile
@@ -70,6 +70,8 @@ class BrokerBackend:
     def __enter__(self) -> Self:
         try:
             self._look_for_workers()
+            if others := [name for pool in POOLS for name in other_versions(self._client, Keys(pool))]:
+                log.warning(version_warning(others))
         except redis.RedisError as error:
             self._client.close()
             reason = f"Redis at {without_password(self._url)} does not let us in: {error}"
@@ -243,7 +245,8 @@ class BrokerBackend:
         flight.unserved_since = flight.unserved_since or now
         if flight.queue in self._given_up or now - flight.unserved_since > self._settings.worker_wait_s:
             self._given_up.add(flight.queue)
-            self._land(flight, _unserved(flight, self._workers), finished)
+            others = other_versions(self._client, flight.keys)
+            self._land(flight, _unserved(flight, self._workers, others), finished)
         elif flight.unserved_since == now and not any(
             f.unserved_since for f in self._flights.values() if f is not flight
         ):
@@ -278,13 +281,15 @@ class BrokerBackend:
         self._flights[flight.ticket] = flight
 
 
-def _unserved(flight: _Flight, workers: list[Presence]) -> Outcome:
+def _unserved(flight: _Flight, workers: list[Presence], of_other_versions: list[str]) -> Outcome:
     """Where executors are alive but none offers what the case requires, that is a skip, as it is locally."""
     pool, (runtime, *required) = flight.job.pool, flight.job.lane.split("+")
     if required and any(flight.keys.queue(runtime) in worker.queues for worker in workers):
         reason, remedy = f"No executor offers {', '.join(required)}.", "Start one whose settings provide it."
         return Outcome(fault=Fault(blame="environment", reason=reason, remedy=remedy, skip=required[0]))
     reason = f"No live worker serves the {flight.queue} queue."
+    if of_other_versions:
+        reason += f" {version_warning(of_other_versions)}"
     return Outcome(
         fault=Fault(blame="environment", reason=reason, remedy=f"Start `farm-worker {pool}`, then use --resume.")
     )

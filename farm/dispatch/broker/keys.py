@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from farm import __version__
 from farm.dispatch.jobs import Pool
 
 POOLS: tuple[Pool, ...] = ("executor", "grader", "check")
@@ -55,7 +56,9 @@ class Keys:
         return f"{self.own}memo:{key}"
 
     def queue(self, lane: str = "") -> str:
-        return f"{self.pool}.{lane}" if lane else self.pool
+        """Each version has queues of its own, so a worker never gets a job that it might read or grade otherwise."""
+        name = f"{self.pool}.{lane}" if lane else self.pool
+        return f"{name}@{__version__}"
 
 
 def done_list(run: str) -> str:
