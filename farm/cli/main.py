@@ -16,7 +16,7 @@ app = new_app(
 for command in (
     *(skills.demo, setup.init, setup.doctor, skills.check, skills.run, skills.fix, service.post),
     *(transcripts.lint, transcripts.grade, transcripts.export),
-    *(stored.runs, stored.show, stored.report, stored.cancel, service.gc),
+    *(stored.runs, stored.show, stored.report, stored.cancel, service.gc, service.backup),
     *(analysis.regrade, analysis.compare, analysis.calibrate, analysis.leaderboard, analysis.audit),
     *(orchestrate.orchestrate, service.serve, service.up, service.acl, setup.schema),
 ):

@@ -126,3 +126,16 @@ def gc(
     verb = "Would remove" if dry_run else "Removed"
     said = f"{verb} {gone.runs} runs, {gone.files} files ({gone.megabytes} MB) and {gone.orphans} orphans."
     common.print_json(gone) if as_json else typer.echo(said)
+
+
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder for the copy.")],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the whole store. To restore it, make the copy your FARM_HOME."""
+    from farm.operations.backup import back_up
+    from farm.settings import farm_home
+
+    back_up(farm_home(), folder)
+    common.print_json({"written": str(folder)}) if as_json else typer.echo(f"Copied {farm_home()} to {folder}.")
