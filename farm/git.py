@@ -1,24 +1,82 @@
 """Runs git. File names cross as bytes, so that any name survives."""
 
 import os
+import signal
 import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 
-from farm.errors import InputError
+from farm.errors import CancelledError, InputError, NoVerdictError
+
+_LOOK_EVERY_S = 0.2
+
+
+@dataclass(frozen=True)
+class _Limit:
+    seconds: float
+    is_stopped: Callable[[], bool]
+
+
+_limit: ContextVar[_Limit | None] = ContextVar("limit", default=None)
+
+
+@contextmanager
+def git_limited(seconds: float, is_stopped: Callable[[], bool]) -> Iterator[None]:
+    """Kills any git command of this thread that takes longer, or that is going when `is_stopped` says so."""
+    token = _limit.set(_Limit(seconds, is_stopped))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
     # The repository may be someone else's: its settings must not start programs.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-C", str(folder), *arguments]
+    environment = os.environ | {"GIT_TERMINAL_PROMPT": "0"} | (env or {})
     try:
-        done = subprocess.run(
-            command, input=stdin, capture_output=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"} | (env or {})
-        )
+        if limit := _limit.get():
+            done = _run_within(limit, command, stdin, environment)
+        else:
+            done = subprocess.run(command, input=stdin, capture_output=True, env=environment)
+    except subprocess.TimeoutExpired as late:
+        remedy = "Check the git host, or raise server.clone_timeout_s."
+        raise NoVerdictError(f"git {arguments[0]} did not finish in {late.timeout:g} s.", remedy) from None
     except FileNotFoundError:
         raise InputError("git is not installed; install it and try again") from None
     if done.returncode:
         raise InputError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+def _run_within(
+    limit: _Limit, command: list[str], stdin: bytes, env: dict[str, str]
+) -> subprocess.CompletedProcess[bytes]:
+    deadline = time.monotonic() + limit.seconds
+    with tempfile.TemporaryFile() as given:  # `communicate` cannot go on sending input after a timeout.
+        given.write(stdin)
+        given.seek(0)
+        process = subprocess.Popen(
+            command, stdin=given, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=env, start_new_session=True
+        )
+    with process:
+        try:
+            while not limit.is_stopped():
+                with suppress(subprocess.TimeoutExpired):
+                    output, complaint = process.communicate(timeout=_LOOK_EVERY_S)
+                    return subprocess.CompletedProcess(command, process.returncode, output, complaint)
+                if time.monotonic() > deadline:
+                    raise subprocess.TimeoutExpired(command, limit.seconds)
+            raise CancelledError
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # The connection is held by a child of git, such as ssh.
+            raise
 
 
 def git_or_none(folder: Path, *arguments: str) -> str | None:

@@ -1,10 +1,10 @@
 """The operator's settings: farm.toml. Loaded once and passed down."""
 
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -141,6 +141,7 @@ class ServerSettings(Record):
     max_body_mb: PositiveInt = 32
     requests_per_minute: PositiveInt = 6000
     repositories: tuple[str, ...] = Field((), description="Git URLs that callers may have the server clone; globs.")
+    clone_timeout_s: PositiveFloat = Field(300, description="How long each git command of a clone may take.")
 
 
 class Schedule(Record):
@@ -156,25 +157,33 @@ class Schedule(Record):
     webhook: str | None = Field(None, pattern="^https?://", description="Gets a POST when there are new regressions.")
     webhook_env: VariableName | None = Field(None, description="A variable that holds the webhook's URL instead.")
 
-    @model_validator(mode="after")
-    def _has_valid_cron(self) -> Self:
-        self.is_due(datetime.now(UTC))
-        return self
+    @field_validator("cron")
+    @classmethod
+    def _is_valid_cron(cls, cron: str) -> str:
+        from cronsim import CronSim, CronSimError
+
+        advice = 'write minute, hour, day of month, month and day of week, as in "0 2 * * mon-fri"'
+        if len(cron.split()) != 5:
+            raise ValueError(f"needs five fields; {advice}")
+        try:
+            next(CronSim(cron, datetime.now(UTC)))
+        except CronSimError as error:
+            raise ValueError(f"has a {str(error).lower()} field; {advice}") from None
+        except StopIteration:
+            raise ValueError(f"names a day that never comes; {advice}") from None
+        return cron
+
+    @property
+    def label(self) -> str:
+        """The label of its runs."""
+        return f"schedule {self.name}"
 
     def is_due(self, now: datetime) -> bool:
-        from celery.schedules import ParseException, crontab
+        """Whether `cron` names the minute that `now` lies in."""
+        from cronsim import CronSim
 
-        try:
-            times: Any = crontab.from_string(" ".join(self.cron.split()))
-        except (ValueError, ParseException):
-            raise ValueError('cron needs five valid fields, as in "0 2 * * *"') from None
-        on_day = now.day in times.day_of_month and now.month in times.month_of_year
-        return (
-            on_day
-            and now.isoweekday() % 7 in times.day_of_week
-            and now.hour in times.hour
-            and now.minute in times.minute
-        )
+        minute = now.replace(second=0, microsecond=0)
+        return next(CronSim(self.cron, minute - timedelta(seconds=1)), None) == minute
 
 
 class Retention(Record):

@@ -74,7 +74,42 @@ def compare(store: Store, first: str, second: str) -> Comparison:
     result = compare_rows(
         pair(case_rows(store, before), case_rows(store, after)), before, after, complete=entries[1].state == "done"
     )
-    causes = _shared_causes(store, before, after, {change.path for change in result.regressions})
+    return _with_causes(store, result)
+
+
+def compare_with_history(store: Store, run: str) -> Comparison | None:
+    """Compares a run with the one before it of the same label. None if it is the first.
+
+    A failing case that had no verdict there, or was flaky, is paired with its last clear result in an earlier run.
+    """
+    previous = store.previous(store.find(run))
+    if previous is None:
+        return None
+    rows = case_rows(store, run)
+    pairing = pair(case_rows(store, previous.run), rows)
+    before = {new: old for old, new in pairing.pairs}
+    unsettled = {row for row in rows if set(row.results) == {"0"} and not _is_clear(before.get(row))}
+    earlier = store.previous(previous)
+    while unsettled and earlier:
+        for old, new in pair(case_rows(store, earlier.run), rows).pairs:
+            if new in unsettled and _is_clear(old):
+                before[new] = old
+                unsettled.remove(new)
+        earlier = store.previous(earlier)
+    pairs = [(old, new) for new, old in before.items()]
+    found_earlier = len(pairs) - len(pairing.pairs)
+    widened = Pairing(pairs, pairing.lost, pairing.unpaired - found_earlier)
+    return _with_causes(store, compare_rows(widened, previous.run, run))
+
+
+def _is_clear(row: CaseRow | None) -> bool:
+    """Whether the case has verdicts, and they agree."""
+    return row is not None and len(set(row.results)) == 1
+
+
+def _with_causes(store: Store, result: Comparison) -> Comparison:
+    broken = {change.path for change in result.regressions}
+    causes = _shared_causes(store, result.before.run, result.after.run, broken)
     return result.model_copy(update={"shared_causes": tuple(causes)})
 
 

@@ -2,10 +2,10 @@
 
 import os
 import socket
+import sqlite3
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 
 import anyio.to_thread
 import uvicorn
@@ -21,8 +21,10 @@ from farm.server.guard import Guard, is_loopback
 from farm.server.health import health_routes
 from farm.server.launcher import Launcher
 from farm.server.runs import run_routes, upload_routes
-from farm.server.schedules import keep_schedules, report_regressions
+from farm.server.schedules import Scheduler
+from farm.server.webhooks import keep_reporting
 from farm.settings import Settings, farm_home
+from farm.store.failures import storage_failure
 from farm.store.shared import FileShared
 
 _REQUESTS_AT_ONCE = 128  # Most of them wait for a judge.
@@ -30,14 +32,15 @@ _REQUESTS_AT_ONCE = 128  # Most of them wait for a judge.
 
 def create_app(settings: Settings, token: str | None, run_arguments: list[str]) -> FastAPI:
     launcher, shared = Launcher(settings, run_arguments), FileShared(farm_home())
-    launcher.after_run = partial(report_regressions, settings)
+    scheduler = Scheduler(settings, launcher)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         anyio.to_thread.current_default_thread_limiter().total_tokens = _REQUESTS_AT_ONCE
         stop = threading.Event()
         launcher.resume_unfinished()
-        threading.Thread(target=keep_schedules, args=(settings, launcher, stop), daemon=True).start()
+        threading.Thread(target=scheduler.keep, args=(stop,), daemon=True).start()
+        threading.Thread(target=keep_reporting, args=(settings, stop), daemon=True).start()
         yield
         stop.set()
         launcher.close()
@@ -50,7 +53,7 @@ def create_app(settings: Settings, token: str | None, run_arguments: list[str]) 
         grading_routes(settings, shared),
         run_routes(settings, launcher),
         upload_routes(settings),
-        health_routes(settings),
+        health_routes(settings, scheduler),
         dashboard_routes(settings),
     ):
         app.include_router(routes)
@@ -58,6 +61,11 @@ def create_app(settings: Settings, token: str | None, run_arguments: list[str]) 
     @app.exception_handler(FarmError)
     def refuse(request: Request, error: FarmError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 422 if isinstance(error, InputError) else 503)
+
+    @app.exception_handler(OSError)
+    @app.exception_handler(sqlite3.Error)
+    def refuse_for_now(request: Request, error: Exception) -> JSONResponse:
+        return JSONResponse({"detail": str(storage_failure(error) or error)}, 503)
 
     @app.exception_handler(RequestValidationError)
     def refuse_form(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -1,12 +1,18 @@
 """Health checks and Prometheus metrics."""
 
+import sqlite3
+import tempfile
+
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from farm.dispatch.broker.admin import PoolState, pool_states
-from farm.errors import NoVerdictError
+from farm.errors import FarmError, NoVerdictError
+from farm.server.schedules import Scheduler
 from farm.settings import Settings
 from farm.store.runs import Store
+
+_PROBE_BYTES = 256 << 10  # About what a small run needs.
 
 
 def pools_of(settings: Settings) -> list[PoolState] | None:
@@ -17,7 +23,16 @@ def pools_of(settings: Settings) -> list[PoolState] | None:
         return None
 
 
-def health_routes(settings: Settings) -> APIRouter:
+def _store_takes_writes() -> bool:
+    try:
+        with Store() as store, tempfile.TemporaryFile(dir=store.home) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except (FarmError, OSError, sqlite3.Error):
+        return False
+    return True
+
+
+def health_routes(settings: Settings, scheduler: Scheduler) -> APIRouter:
     routes = APIRouter(tags=["health"])
 
     @routes.get("/healthz")
@@ -27,9 +42,13 @@ def health_routes(settings: Settings) -> APIRouter:
 
     @routes.get("/readyz")
     def ready() -> Response:
-        """503 unless Redis answers, and executors and graders are alive."""
+        """503 unless Redis answers, executors and graders are alive, the store has room and schedules start."""
         pools = pools_of(settings)
         lacking = ["redis"] if pools is None else [p.pool for p in pools if not p.slots and p.pool != "check"]
+        if not _store_takes_writes():
+            lacking.append("store")
+        if scheduler.is_failing:
+            lacking.append("schedules")
         return JSONResponse({"ready": not lacking, "lacking": lacking}, 503 if lacking else 200)
 
     @routes.get("/metrics", response_class=PlainTextResponse)
@@ -44,7 +63,7 @@ def health_routes(settings: Settings) -> APIRouter:
             "tokens": {"": tokens},
             "cost_usd": {"": cost},
         }
-        for name in ("workers", "slots", "busy", "queued"):
+        for name in ("workers", "slots", "busy", "queued", "other_version_workers"):
             gauges[name] = {f'{{pool="{pool.pool}"}}': getattr(pool, name) for pool in pools or []}
         return "".join(
             f"# TYPE skillfarm_{name} gauge\n"

@@ -1,26 +1,28 @@
 """Carries out the server's runs, each in a `farm run` process of its own."""
 
 import logging
+import sqlite3
 import subprocess
 import sys
-import tempfile
 import threading
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
-from farm.errors import FarmError
-from farm.git import git
+from farm.errors import CancelledError, FarmError
 from farm.records.run import Run
-from farm.runs.plan import Plan, RunOptions
-from farm.runs.planning import make_plan
+from farm.runs.plan import Plan
 from farm.runs.run import stored_plan
+from farm.server.clones import CloneRequest, forget_request, plan_clone, save_request, saved_request
+from farm.server.webhooks import expect_report
 from farm.settings import Settings
-from farm.store.runs import Store, new_run_id
+from farm.store.failures import storage_failure
+from farm.store.runs import RunEntry, Store, new_run_id
 from farm.text import one_line
 
 _RUNS_AT_ONCE = 4
+_LOOK_EVERY_S = 1
+_CANCELLED = "The run was cancelled."
 log = logging.getLogger(__name__)
 
 
@@ -30,9 +32,9 @@ class Launcher:
         self._settings, self._arguments = settings, arguments
         # A merge request never waits behind nightly runs.
         self._lanes = {urgent: ThreadPoolExecutor(_RUNS_AT_ONCE) for urgent in (True, False)}
+        self._turns: dict[str, Future[None]] = {}
         self._processes: set[subprocess.Popen[bytes]] = set()
         self._closing = threading.Event()
-        self.after_run: Callable[[str], None] = lambda run: None
 
     def submit_plan(self, plan: Plan, label: str) -> str:
         """A caller's plan only names things. The sandbox, the image and the budget are the server's."""
@@ -42,29 +44,43 @@ class Launcher:
         budget = ours.budget.model_copy(update={"run_usd": min(plan.budget.run_usd, ours.budget.run_usd)})
         options = plan.options.model_copy(update={"record": False, "recordings": None})
         plan = plan.model_copy(update={"run_settings": trials, "budget": budget, "options": options})
+        run = new_run_id()
         with Store() as store:
-            store.enqueue(run := new_run_id(), label, store.blobs.put(plan.model_dump_json().encode()))
-        self._lanes[bool(plan.options.changed)].submit(self._carry_out, run)
+            expect_report(ours, run, label)
+            store.enqueue(run, label, store.blobs.put(plan.model_dump_json().encode()))
+        self._line_up(run, urgent=bool(plan.options.changed))
         return run
 
-    def submit_repository(
-        self, repository: str, ref: str | None, options: RunOptions, label: str, trials: int | None
-    ) -> str:
+    def submit_repository(self, request: CloneRequest, label: str) -> str:
+        run = new_run_id()
         with Store() as store:
-            store.enqueue(run := new_run_id(), label, None)
-        settings = self._settings.updated("run", trials=trials)
-        self._lanes[bool(options.changed)].submit(
-            self._carry_out, run, lambda store: _plan_clone(repository, ref, options, settings, store)
-        )
+            save_request(run, request)
+            try:
+                expect_report(self._settings, run, label)
+                store.enqueue(run, label, None)
+            except (OSError, sqlite3.Error):
+                forget_request(run)
+                raise
+        self._line_up(run, urgent=bool(request.options.changed))
         return run
 
     def resume_unfinished(self) -> None:
-        """What the server was doing when it last stopped."""
+        """Lines up again what the server was doing, or had yet to do, when it last stopped."""
+        never_ended = "gate IS NULL"
+        can_go_on = "plan IS NOT NULL AND NOT cancelled"
         with Store() as store:
-            unfinished = store.entries(-1, "served AND state != 'done' AND NOT cancelled")
-            for entry in (entry for entry in reversed(unfinished) if entry.state != "running"):
-                store.enqueue(entry.run, entry.label, entry.plan)
-                self._lanes[False].submit(self._carry_out, entry.run)
+            for entry in reversed(store.entries(-1, f"served AND state != 'done' AND ({never_ended} OR {can_go_on})")):
+                if entry.state == "stopped":
+                    with suppress(sqlite3.Error):  # A full disk must not keep the server from starting.
+                        store.enqueue(entry.run, entry.label, entry.plan)
+                self._line_up(entry.run, urgent=_is_urgent(store, entry))
+
+    def cancel(self, store: Store, run: str) -> None:
+        """A run that has begun sees the flag. One that still waits for its turn ends here."""
+        store.cancel(run)
+        turn = self._turns.get(run)
+        if turn and turn.cancel():
+            self._end(run, _CANCELLED)
 
     def close(self) -> None:
         self._closing.set()
@@ -73,25 +89,45 @@ class Launcher:
         for lane in self._lanes.values():
             lane.shutdown(cancel_futures=True)
 
-    def _carry_out(self, run: str, planner: Callable[[Store], Plan] | None = None) -> None:
-        with Store() as store:
-            try:
-                if planner:
-                    store.enqueue(
-                        run, store.find(run).label, store.blobs.put(planner(store).model_dump_json().encode())
-                    )
-                said = "The run was cancelled." if store.is_cancelled(run) else self._dispatch(run, store)
-            except (FarmError, OSError) as error:
-                said = str(error)
-            if self._closing.is_set():
-                return
-            if (entry := store.find(run)).gate is None:
-                result = Run(
-                    run=run, gate="undecided", started=entry.started, interrupted=True, notes=(one_line(said, 600),)
-                )
-                store.finish(run, "undecided", one_line(said), result.model_dump_json(), complete=False)
-            log.info("run ended", extra={"facts": {"run": run, "gate": store.find(run).gate}})
-        self.after_run(run)
+    def _line_up(self, run: str, *, urgent: bool) -> None:
+        turn = self._turns[run] = self._lanes[urgent].submit(self._carry_out, run)
+        turn.add_done_callback(lambda _: self._turns.pop(run, None))
+
+    def _carry_out(self, run: str) -> None:
+        try:
+            with Store() as store:
+                said = self._attempt(run, store)
+        except CancelledError:
+            said = _CANCELLED
+        except (FarmError, OSError, sqlite3.Error) as error:
+            said = str(storage_failure(error) or error)
+        except Exception as error:  # Left queued, the run would hold up its caller and its schedule for ever.
+            log.exception("run failed", extra={"facts": {"run": run}})
+            said = f"skillfarm itself failed: {error!r}"
+        self._end(run, said)
+
+    def _attempt(self, run: str, store: Store) -> str:
+        """Returns why the run has no result, should that be so."""
+
+        def is_stopped() -> bool:
+            return self._closing.is_set() or store.is_cancelled(run)
+
+        # A server that was killed leaves its runs' processes going.
+        while store.find(run).state == "running" and not self._closing.is_set():
+            self._closing.wait(_LOOK_EVERY_S)
+        entry = store.find(run)
+        if entry.state == "done":
+            return ""
+        if entry.plan is None and not is_stopped():
+            request = saved_request(run)
+            if request is None:
+                return "The server stopped before this run began, and its request was not kept. Submit it again."
+            plan = plan_clone(request, self._settings, store.blobs, is_stopped)
+            store.enqueue(run, entry.label, store.blobs.put(plan.model_dump_json().encode()))
+            forget_request(run)
+        if is_stopped():
+            raise CancelledError
+        return self._dispatch(run, store)
 
     def _dispatch(self, run: str, store: Store) -> str:
         """Returns the last thing that the process said."""
@@ -113,21 +149,35 @@ class Launcher:
             command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         ) as process:
             self._processes.add(process)
+            if self._closing.is_set():  # `close` came just too early to see this process.
+                process.terminate()
             last = deque(process.stderr or (), maxlen=1)
         self._processes.discard(process)
         return last[0].decode(errors="replace") if last else "The run's process died."
 
+    def _end(self, run: str, said: str) -> None:
+        """Records the end, however long the store takes no writes. A server that is closing leaves that to the next."""
+        while not self._closing.is_set():
+            with suppress(FarmError, OSError, sqlite3.Error):
+                _record_end(run, said)
+                return
+            self._closing.wait(_LOOK_EVERY_S)
 
-def _plan_clone(repository: str, ref: str | None, options: RunOptions, settings: Settings, store: Store) -> Plan:
-    """The clone's own farm.toml is not read."""
-    with tempfile.TemporaryDirectory(prefix="skillfarm-clone-") as folder:
-        root = Path(folder).resolve()
-        git(root, "init", "--quiet")
-        git(root, "remote", "add", "--", "origin", repository)
-        git(root, "fetch", "--quiet", "--depth=1", "--", "origin", ref or "HEAD")
-        git(root, "checkout", "--quiet", "--detach", "FETCH_HEAD")
-        paths = [(root / path).resolve() for path in options.paths]
-        if not all(path.is_relative_to(root) for path in paths):
-            raise FarmError("`paths` must lie inside the repository.")
-        safe = {"paths": tuple(map(str, paths)), "root": None, "record": False, "replay": False, "recordings": None}
-        return make_plan(options.model_copy(update=safe), settings, store.blobs)
+
+def _record_end(run: str, said: str) -> None:
+    """Gives the run "no verdict", unless its process has stored a result."""
+    with Store() as store:
+        for entry in store.entries(1, "id = ? AND gate IS NULL", run):
+            notes = (one_line(said, 600),)
+            result = Run(run=run, gate="undecided", started=entry.started, interrupted=True, notes=notes)
+            store.finish(run, "undecided", one_line(said), result.model_dump_json(), complete=False)
+        forget_request(run)
+        for entry in store.entries(1, "id = ?", run):
+            log.info("run ended", extra={"facts": {"run": run, "gate": entry.gate}})
+
+
+def _is_urgent(store: Store, entry: RunEntry) -> bool:
+    with suppress(FarmError, OSError, ValueError):  # The run says what is wrong when its turn comes.
+        asked = stored_plan(store, entry.run) if entry.plan else saved_request(entry.run)
+        return bool(asked and asked.options.changed)
+    return False

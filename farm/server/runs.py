@@ -11,6 +11,7 @@ from farm.errors import InputError
 from farm.records.base import Digest, Record, digest_of
 from farm.records.run import Gate, Run
 from farm.runs.plan import Plan, RunOptions
+from farm.server.clones import CloneRequest
 from farm.server.launcher import Launcher
 from farm.settings import Settings, farm_home
 from farm.store.blobs import FileBlobs
@@ -82,8 +83,9 @@ def run_routes(settings: Settings, launcher: Launcher) -> APIRouter:
     @routes.post("/{run}/cancel", status_code=202)
     def cancel(run: str) -> Status:
         with Store() as store:
-            store.cancel((entry := found(store, run)).run)
-            return _status(store, entry)
+            name = found(store, run).run
+            launcher.cancel(store, name)
+            return _status(store, store.find(name))
 
     return routes
 
@@ -101,7 +103,10 @@ def _submit(submission: Submission, settings: Settings, launcher: Launcher, stor
     if ".." in repository or not any(fnmatchcase(repository, pattern) for pattern in allowed):
         raise HTTPException(403, "That repository is not under server.repositories in the server's farm.toml.")
     label = submission.label or repository.rpartition("/")[2]
-    return launcher.submit_repository(repository, submission.ref, submission.options, label, submission.trials)
+    request = CloneRequest(
+        repository=repository, ref=submission.ref, options=submission.options, trials=submission.trials
+    )
+    return launcher.submit_repository(request, label)
 
 
 def upload_routes(settings: Settings) -> APIRouter:

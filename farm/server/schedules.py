@@ -1,72 +1,55 @@
-"""Runs marketplaces at set times, and tells a webhook of new regressions."""
+"""Runs marketplaces at set times."""
 
 import logging
-import os
 import threading
 from datetime import UTC, datetime
 
-import httpx
-
-from farm.analysis.compare import compare
-from farm.errors import FarmError
 from farm.runs.plan import RunOptions
+from farm.server.clones import CloneRequest
 from farm.server.launcher import Launcher
 from farm.settings import Schedule, Settings
+from farm.store.failures import storage_failure
 from farm.store.runs import Store
-from farm.text import count, one_line
 
 _LOOK_EVERY_S = 5
 log = logging.getLogger(__name__)
 
 
-def label_of(schedule: Schedule) -> str:
-    return f"schedule {schedule.name}"
+class Scheduler:
+    def __init__(self, settings: Settings, launcher: Launcher) -> None:
+        self._schedules, self._launcher = settings.schedules, launcher
+        self._owed: dict[Schedule, datetime] = {}  # The minute at which each came due, until its run is queued.
+        self.is_failing = False
 
+    def keep(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self.start_due(datetime.now(UTC))
+            stop.wait(_LOOK_EVERY_S)
 
-def keep_schedules(settings: Settings, launcher: Launcher, stop: threading.Event) -> None:
-    while True:
-        for schedule in settings.schedules:
+    def start_due(self, now: datetime) -> None:
+        """Starts the schedules that are due, and those that could not be started when they were."""
+        for schedule in self._schedules:
+            if schedule.is_due(now):
+                self._owed[schedule] = now.replace(second=0, microsecond=0)
+        for schedule, due in list(self._owed.items()):
             try:
-                _start_if_due(schedule, launcher, datetime.now(UTC))
-            except (FarmError, OSError):
-                log.exception("schedule failed", extra={"facts": {"schedule": schedule.name}})
-        if stop.wait(_LOOK_EVERY_S):
-            return
+                self._start(schedule, due)
+                del self._owed[schedule]
+            except Exception as error:  # Whatever went wrong, the next look tries again.
+                facts = {"schedule": schedule.name, "error": str(storage_failure(error) or error)}
+                log.error("schedule failed", extra={"facts": facts})
+        self.is_failing = bool(self._owed)
 
-
-def _start_if_due(schedule: Schedule, launcher: Launcher, now: datetime) -> None:
-    """Not twice in one minute, and not while its last run is still going."""
-    if not schedule.is_due(now):
-        return
-    with Store() as store:
-        last = next(iter(store.entries(1, "label = ?", label_of(schedule))), None)
-    if last is None or (last.state not in ("queued", "running") and last.started[:16] != now.isoformat()[:16]):
+    def _start(self, schedule: Schedule, due: datetime) -> None:
+        """Not twice for one minute, and not while its last run is still going."""
+        with Store() as store:
+            for last in store.entries(1, "label = ?", schedule.label):
+                if last.state in ("queued", "running") or datetime.fromisoformat(last.started) >= due:
+                    return
         options = RunOptions(
             paths=schedule.paths, runtimes=schedule.runtimes, models=schedule.models, fresh=schedule.fresh
         )
-        launcher.submit_repository(schedule.repository, schedule.ref, options, label_of(schedule), schedule.trials)
-
-
-def report_regressions(settings: Settings, run: str) -> None:
-    with Store() as store:
-        entry = store.find(run)
-        schedule = next((s for s in settings.schedules if label_of(s) == entry.label), None)
-        url = schedule and (os.environ.get(schedule.webhook_env or "") or schedule.webhook)
-        earlier = store.previous(entry)
-        if not (schedule and url and earlier and entry.state == "done"):
-            return
-        comparison = compare(store, earlier.run, run)
-    if not comparison.regressions:
-        return
-    # Chat services act on <…> and @ in `text`, and case names come from the repository.
-    names = one_line(", ".join(f"{change.path}/{change.case}" for change in comparison.regressions[:10]), 600)
-    text = f"{schedule.name}: {count(len(comparison.regressions), 'new regression')}: {names}".translate(
-        str.maketrans("<>@", "‹›＠")
-    )
-    try:
-        with httpx.Client(transport=httpx.HTTPTransport(retries=3), timeout=30) as client:
-            client.post(
-                url, json={"text": text, "schedule": schedule.name, **comparison.model_dump(mode="json")}
-            ).raise_for_status()
-    except httpx.HTTPError as error:
-        log.error("webhook failed", extra={"facts": {"schedule": schedule.name, "error": type(error).__name__}})
+        request = CloneRequest(
+            repository=schedule.repository, ref=schedule.ref, options=options, trials=schedule.trials
+        )
+        self._launcher.submit_repository(request, schedule.label)

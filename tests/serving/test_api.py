@@ -6,15 +6,10 @@ import httpx
 import pytest
 
 from support.project import Project, wait_until
-from support.server import serving
+from support.server import ended, serving
 
 GRADE = "/api/mco/arena-grade"
 CLEAN = "User: What is 2+2?\nAssistant: 4."
-
-
-def ended(client, run):
-    wait_until(lambda: client.get(f"/api/runs/{run}/result").status_code == 200)
-    return client.get(f"/api/runs/{run}/result").json()
 
 
 def test_a_transcript_is_graded_as_text_or_as_json(project, model):
@@ -144,12 +139,14 @@ def test_a_restarted_server_goes_on_with_its_runs(project, model):
 def webhook():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            server.received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(204)
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            status = server.status
+            (server.received if status == 204 else server.refused).append(body)
+            self.send_response(status)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received = []
+        server.received, server.refused, server.status = [], [], 204
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
@@ -179,6 +176,32 @@ def test_a_schedule_runs_by_itself_and_a_new_regression_calls_the_webhook(projec
         client.post("/api/runs", json={"repository": repository, "label": "schedule nightly"})  # The next night
 
         assert "1 new regression: skills/adder/sum" in wait_until(lambda: webhook.received)[0]["text"]
+
+
+@pytest.mark.parametrize("night_between", ["no verdict", "no clone"])
+def test_a_regression_is_reported_after_a_lost_night_a_refusal_and_a_restart(project, webhook, night_between):
+    repository = f"file://{project.root}"
+    hook = f"http://127.0.0.1:{webhook.server_port}"
+    project.configure(schedules=[{"name": "n", "repository": repository, "cron": "0 0 29 2 */7", "webhook": hook}])
+    webhook.status = 503
+
+    def night(client, ref=None, **skill):
+        project.adder(**skill)
+        project.commit()
+        run = client.post("/api/runs", json={"repository": repository, "ref": ref, "label": "schedule n"}).json()
+        return ended(client, run["run"])["gate"]
+
+    lost = {"requires": ["gpu"]} if night_between == "no verdict" else {"ref": "absent"}
+    with serving(project) as client:
+        gates = [night(client), night(client, **lost), night(client, script="print(0)")]
+        wait_until(lambda: webhook.refused)
+    webhook.status = 204
+    with serving(project) as client:
+        gates += [night(client, **lost), night(client, script="print(1)")]
+        wait_until(lambda: len(list(project.home.glob("webhooks/*"))) == (2 if night_between == "no clone" else 0))
+
+    assert gates == ["pass", "undecided", "fail", "undecided", "fail"]
+    assert [report["text"] for report in webhook.received] == ["n: 1 new regression: skills/adder/sum"]
 
 
 def test_readiness_follows_the_pools(project, farm):

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import httpx
 
+from support.project import wait_until
+
 
 @contextmanager
 def serving(project, *options, port=0):
@@ -21,3 +23,8 @@ def serving(project, *options, port=0):
                 yield client
         finally:
             process.terminate()
+
+
+def ended(client, run):
+    wait_until(lambda: client.get(f"/api/runs/{run}/result").status_code == 200)
+    return client.get(f"/api/runs/{run}/result").json()

@@ -1,0 +1,68 @@
+"""Runs of a repository: what was asked for, kept on disk, and the plan that is made from a clone."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+from farm.errors import FarmError
+from farm.git import git, git_limited
+from farm.inputs import parse_json, read_text, validate
+from farm.records.base import Record
+from farm.records.stores import Blobs
+from farm.runs.plan import Plan, RunOptions
+from farm.runs.planning import make_plan
+from farm.settings import Settings, farm_home
+
+
+class CloneRequest(Record):
+    repository: str
+    ref: str | None = None
+    options: RunOptions
+    trials: PositiveInt | None = None
+
+
+def _file_of(run: str) -> Path:
+    return farm_home() / "queue" / f"{run}.json"
+
+
+def save_request(run: str, request: CloneRequest) -> None:
+    """Keeps the request until its run is planned, so that a restart does not lose it."""
+    path = _file_of(run)
+    path.parent.mkdir(mode=0o700, exist_ok=True)  # The URL may hold a password.
+    try:
+        path.write_text(request.model_dump_json(), "utf-8")
+    except OSError:
+        forget_request(run)
+        raise
+
+
+def saved_request(run: str) -> CloneRequest | None:
+    path = _file_of(run)
+    if not path.exists():
+        return None
+    return validate(CloneRequest, parse_json(read_text(path, str(path)), str(path)), str(path))
+
+
+def forget_request(run: str) -> None:
+    _file_of(run).unlink(missing_ok=True)
+
+
+def plan_clone(request: CloneRequest, settings: Settings, blobs: Blobs, is_stopped: Callable[[], bool]) -> Plan:
+    """Clones the repository and plans its run. The clone's own farm.toml is not read."""
+    with (
+        tempfile.TemporaryDirectory(prefix="skillfarm-clone-") as folder,
+        git_limited(settings.server.clone_timeout_s, is_stopped),  # Planning may fetch too, for `changed`.
+    ):
+        root = Path(folder).resolve()
+        git(root, "init", "--quiet")
+        git(root, "remote", "add", "--", "origin", request.repository)
+        git(root, "fetch", "--quiet", "--depth=1", "--", "origin", request.ref or "HEAD")
+        git(root, "checkout", "--quiet", "--detach", "FETCH_HEAD")
+        paths = [(root / path).resolve() for path in request.options.paths]
+        if not all(path.is_relative_to(root) for path in paths):
+            raise FarmError("`paths` must lie inside the repository.")
+        safe = {"paths": tuple(map(str, paths)), "root": None, "record": False, "replay": False, "recordings": None}
+        options = request.options.model_copy(update=safe)
+        return make_plan(options, settings.updated("run", trials=request.trials), blobs)
