@@ -35,3 +35,8 @@ def names(output: bytes | str) -> list[str]:
 
 def repository_root(path: Path) -> Path | None:
     return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
+def checkout_of(path: Path) -> Path:
+    """The top of the git checkout that holds `path`; outside one, `path` itself."""
+    return repository_root(path) or path

@@ -6,10 +6,9 @@ from statistics import fmean
 from typing import Literal
 
 from farm.analysis.statistics import Interval, paired_difference, pass_all_k, pass_at_k
-from farm.errors import InputError
 from farm.records.base import Record
 from farm.records.run import Gate
-from farm.store.runs import Store
+from farm.store.runs import WITH_VERDICTS, Store
 from farm.store.summaries import CaseRow, case_rows, skills_of, versions_of
 
 _MANY_SKILLS, _SHARED_BY = 2, 2 / 3
@@ -67,9 +66,7 @@ def pair(before: list[CaseRow], after: list[CaseRow]) -> Pairing:
 
 
 def compare(store: Store, first: str, second: str) -> Comparison:
-    entries = [store.find(name) for name in (first, second)]
-    if wrong := next((entry for entry in entries if entry.kind != "skills"), None):
-        raise InputError(f"run {wrong.run} is from `farm {wrong.kind}`; compare runs of skills")
+    entries = [store.find(name, WITH_VERDICTS) for name in (first, second)]
     before, after = (entry.run for entry in entries)
     result = compare_rows(
         pair(case_rows(store, before), case_rows(store, after)), before, after, complete=entries[1].state == "done"

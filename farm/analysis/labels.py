@@ -32,7 +32,7 @@ def read_labels(path: Path) -> dict[str, bool]:
             parse_json(line, f"{path}: entry on line {n}") for n, line in enumerate(text.split("\n"), 1) if line.strip()
         ]
     else:
-        rows = list(csv.DictReader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count)))
+        rows = _table(text, path)
     labels = {}
     for number, written in enumerate(rows, 1):
         row = (
@@ -53,6 +53,25 @@ def read_labels(path: Path) -> dict[str, bool]:
                 f"{path}: entry {number}: needs `source` (or `skill` and `case`), and a `label` of pass or fail"
             )
     return labels
+
+
+def _table(text: str, path: Path) -> list[dict[str, str]]:
+    """The rows below the header. Spreadsheets may put a title or a `sep=;` line above it."""
+    lines = text.split("\n")
+    for at, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            if _is_header(line.split(delimiter)):
+                try:
+                    return list(csv.DictReader(io.StringIO("\n".join(lines[at:])), delimiter=delimiter))
+                except csv.Error as error:
+                    raise InputError(f"{path}: not a table: {error}; export it again as CSV") from None
+    raise InputError(f"{path}: no header row; add one that names `label`, and `source` (or `skill` and `case`)")
+
+
+def _is_header(cells: list[str]) -> bool:
+    columns = {cell.strip(' "').lower() for cell in cells}
+    has_name = "source" in columns or "file" in columns or {"skill", "case"} <= columns
+    return has_name and not columns.isdisjoint(("label", "pass", "reward"))
 
 
 def against_labels(labels: Mapping[str, bool], given: list[tuple[str, bool, float | None]]) -> AgainstLabels:

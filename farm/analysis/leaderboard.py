@@ -17,7 +17,7 @@ from farm.inputs import MEGABYTE, decode, parse_json, read_bytes, validate
 from farm.records.assertions import FilledText
 from farm.records.base import Record
 from farm.store import summaries
-from farm.store.runs import Store
+from farm.store.runs import WITH_VERDICTS, Store
 
 
 class Sample(NamedTuple):
@@ -68,9 +68,7 @@ def samples_in_file(path: Path) -> Iterator[Sample]:
 
 def samples_in_runs(store: Store, names: Sequence[str]) -> Iterator[Sample]:
     """A bundle counts once, when it was made, however many runs reused it."""
-    entries = [store.find(name) for name in names] or store.entries(
-        -1, "kind = 'skills' AND label NOT IN ('demo', 'audit')"
-    )
+    entries = [store.find(name, WITH_VERDICTS) for name in names] or store.entries(-1, "kind = 'skills'")
     seen: set[str] = set()
     for entry in sorted(entries, key=lambda entry: entry.started):
         moment = _seconds(datetime.fromisoformat(entry.started))

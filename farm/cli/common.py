@@ -31,7 +31,7 @@ Model = Annotated[
 Runtime = Annotated[
     str | None, option("script, builtin, claude-code, codex, gemini-cli, opencode or command.", metavar="NAME")
 ]
-RunName = Annotated[str, typer.Argument(help="A run's id, or `last`.", metavar="RUN")]
+RunName = Annotated[str, typer.Argument(help="A run's id, or `last` for this repository's newest.", metavar="RUN")]
 SkillPaths = Annotated[
     list[Path] | None, typer.Argument(help="Skills, or folders to search. Default: .", metavar="PATH")
 ]

@@ -32,7 +32,7 @@ def post(
         result = validate(Run, parse_json(decode(read_bytes(Path(run), run, 512 * MEGABYTE), run), run), run)
     else:
         with api.Store() as store:
-            result = store.run(run)
+            result = store.run(store.find(run, ["skills"]).run)
     with open_forge(forge, api_url, project, number) as target:
         posted = post_run(result, target)
     if as_json:

@@ -194,7 +194,7 @@ def fix(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Apply a run's verified patches to the repository."""
+    """Apply a run's verified patches to this checkout."""
     from farm.runs.fixing import apply_verified
 
     common.settings_from(config)
@@ -210,5 +210,5 @@ def fix(
     if not fixes:
         typer.echo("That run has no verified patch. `farm runs` lists the earlier ones.", err=True)
     if any(fix.state == "does not apply" for fix in fixes):
-        typer.echo("The files have changed since the patch was proved; `farm run` makes a new one.", err=True)
+        typer.echo("The files here are not those that the patch was proved on; `farm run` makes a new one.", err=True)
     raise typer.Exit(1 if any(fix.state == "does not apply" for fix in fixes) else 0)

@@ -51,15 +51,16 @@ def show(
 ) -> None:
     """Show a run, or tell the story of one case."""
     from farm.reports.terminal import show_summary, show_trial
+    from farm.store.runs import WITH_TRIALS
 
     common.settings_from(config)
     with api.Store() as store:
-        entry = store.find(run)
-        if entry.kind != "skills":
+        entry = store.find_to_show(run)
+        if entry.kind not in WITH_TRIALS:
             from farm.cli.other_runs import show_other
 
             return show_other(store, entry, as_json)
-        result = store.run(run)
+        result = store.run(entry.run)
         if case is None:
             return common.print_json(result) if as_json else show_summary(common.screen(), result, everything=True)
         trials = [

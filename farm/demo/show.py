@@ -55,7 +55,7 @@ def run_demo(asked: Settings, watcher: Watcher) -> Run:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             result = run_skills(
-                RunOptions(paths=(str(folder),), root=str(folder), fresh=True), settings, store, watcher, label="demo"
+                RunOptions(paths=(str(folder),), root=str(folder), fresh=True), settings, store, watcher, kind="demo"
             )
         finally:
             server.shutdown()

@@ -14,7 +14,7 @@ from farm.sandbox.choice import sweep
 from farm.sandbox.folder import remove_tree
 from farm.settings import Settings
 from farm.store import summaries
-from farm.store.runs import RunEntry, Store
+from farm.store.runs import WITH_TRIALS, RunEntry, Store
 from farm.store.shared import FileShared
 
 _DAY_S = 86_400
@@ -63,7 +63,7 @@ def _blobs_of(store: Store, entry: RunEntry) -> Iterator[str]:
         yield entry.plan
     if entry.kind == "orchestrate":
         yield stored_commission(entry.run, store)[1].workspace
-    if entry.kind != "skills" or not entry.plan:
+    if entry.kind not in WITH_TRIALS or not entry.plan:
         return
     with suppress(FarmError):  # A run that was fetched from a server has no files here.
         yield from Plan.model_validate_json(store.blobs.get(entry.plan)).blobs

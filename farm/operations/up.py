@@ -17,6 +17,7 @@ from farm.dispatch.broker.admin import reaching
 from farm.dispatch.broker.keys import POOLS, Keys
 from farm.dispatch.broker.presence import live_workers
 from farm.errors import InputError, NoVerdictError
+from farm.home import make_private
 from farm.operations.access import USERS, provision, write_private
 from farm.records.base import Record
 from farm.sandbox.folder import sweep_folders
@@ -83,8 +84,8 @@ def farm_up(port: int, flower_port: int, worker_options: list[str], announce: Ca
     for number, option in ((port, "--port"), (flower_port, "--flower-port")):
         if _is_listening(number):
             raise InputError(f"port {number} is in use; choose another with {option}")
-    folder = farm_home() / "up"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = make_private(farm_home()) / "up"
+    folder.mkdir(mode=0o700, exist_ok=True)
     passwords = provision(folder)
     urls = {user: f"redis://{user}:{passwords[user]}@127.0.0.1:{port}/0" for user in USERS}
     write_private(folder / "broker", urls["dispatcher"])

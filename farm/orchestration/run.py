@@ -71,9 +71,9 @@ def _packed(workspace: Path, store: Store) -> str:
 
 
 def stored_commission(name: str, store: Store) -> tuple[str, Commission]:
-    entry = store.find(name)
-    if entry.kind != "orchestrate" or entry.plan is None:
-        raise InputError(f"run {entry.run} is not from `farm orchestrate`")
+    entry = store.find(name, ["orchestrate"])
+    if entry.plan is None:
+        raise InputError(f"run {entry.run} ended before it had a plan; start a new one")
     return entry.run, Commission.model_validate_json(store.blobs.get(entry.plan))
 
 

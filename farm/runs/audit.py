@@ -53,7 +53,9 @@ def audit(options: RunOptions, settings: Settings, store: Store, watcher: Watche
             (trial.reason for trial in trials if not trial.settled),
             "The emptied skill was not tried; pass --model." if needs_model else None,
         )
-        gate: Gate = "fail" if any(passes.values()) else "undecided" if reason else "pass"
+        gate: Gate = "undecided" if reason else "pass"
+        if any(passes.values()):
+            gate = "fail"
         names = {"skill": skill.name, "path": skill.path, "case": case.id}
         audited.append(
             Audited(**names, passes_idle=passes.get("idle"), passes_emptied=passes.get("emptied"), reason=reason)
@@ -76,7 +78,8 @@ def audit(options: RunOptions, settings: Settings, store: Store, watcher: Watche
         settings,
         store,
         watcher,
-        "audit",
+        "",
+        kind="audit",
         flows_of=flows_of,
     )
     return Audit(run=run.run, gate=run.gate, cases=tuple(sorted(audited, key=lambda case: (case.path, case.case))))

@@ -15,14 +15,15 @@ from farm.runs.planning import make_plan
 from farm.runs.run import Watcher, carry_out, stored_plan
 from farm.runs.skills import SkillFlows
 from farm.settings import Settings
-from farm.store.runs import Store, new_run_id
+from farm.store.runs import WITH_VERDICTS, Store, new_run_id
 
 
 def regrade(
     name: str, settings: Settings, store: Store, watcher: Watcher | None = None, *, sample: int = 0, reread: bool = True
 ) -> Run:
     """With `reread`, assertions come from the repository as it is now. Each `sample` asks the judge anew."""
-    old, stored = store.run(name), stored_plan(store, name)
+    entry = store.find(name, WITH_VERDICTS)
+    old, stored = store.run(entry.run), stored_plan(store, entry.run, WITH_VERDICTS)
     bundles: dict[CaseKey, dict[int, Sealed]] = defaultdict(dict)
     orders: dict[CaseKey, Order] = {}
     for trial in old.trials:
@@ -56,7 +57,9 @@ def regrade(
         regrading = replace(flows, trials=replace(flows.trials, regrading=bundles, sample=sample))
         return map(regrading.test, flows.trials.plan.skills)
 
-    return carry_out(new_run_id(), planner, settings, store, watcher, f"regrade of {old.run}", flows_of=flows_of)
+    return carry_out(
+        new_run_id(), planner, settings, store, watcher, f"regrade of {old.run}", kind=entry.kind, flows_of=flows_of
+    )
 
 
 def _with_bundles(plan: Plan, orders: dict[CaseKey, Order]) -> Plan:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,7 +18,7 @@ from farm.runs.skills import SkillFlows, Tally
 from farm.runs.trials import Trials
 from farm.sandbox.choice import sandbox_named, sweep
 from farm.settings import Settings
-from farm.store.runs import Store, new_run_id
+from farm.store.runs import RunKind, Store, new_run_id
 
 
 class Watcher(Protocol):
@@ -46,6 +46,7 @@ def run_skills(
     *,
     run: str = "",
     label: str = "",
+    kind: RunKind = "skills",
 ) -> Run:
     return carry_out(
         run or new_run_id(),
@@ -54,19 +55,21 @@ def run_skills(
         store,
         watcher,
         label,
+        kind=kind,
         urgent=bool(options.changed),
     )
 
 
-def stored_plan(store: Store, name: str) -> Plan:
-    entry = store.find(name)
-    if entry.kind != "skills" or entry.plan is None:
-        raise InputError(f"run {entry.run} is from `farm {entry.kind}`, not from `farm run`")
+def stored_plan(store: Store, name: str, kinds: Sequence[RunKind] = ("skills",)) -> Plan:
+    entry = store.find(name, kinds)
+    if entry.plan is None:
+        raise InputError(f"run {entry.run} ended before it had a plan; start a new one")
     return Plan.model_validate_json(store.blobs.get(entry.plan))
 
 
 def resume_skills(name: str, settings: Settings, store: Store, watcher: Watcher | None = None) -> Run:
     """The stored plan stands. Only the budget, the slots and the broker may be changed."""
+    name = store.find(name, ["skills"]).run
     plan = stored_plan(store, name)
     if settings.budget.model_fields_set:
         plan = plan.model_copy(update={"budget": settings.budget})
@@ -84,6 +87,7 @@ def carry_out(
     watcher: Watcher | None,
     label: str,
     *,
+    kind: RunKind = "skills",
     urgent: bool = False,
     flows_of: Callable[[SkillFlows], Iterable[Flow[Any]]] | None = None,
 ) -> Run:
@@ -102,16 +106,19 @@ def carry_out(
         watcher.planned(run, plan)
         trials = Trials(run, plan, store, _profiles(backend, plan, settings), report)
         flows = SkillFlows(trials, settings.run, tally)
-        with store.running(
-            run, "skills", label or Path(plan.root).name, store.blobs.put(plan.model_dump_json().encode())
-        ):
+        is_new = not store.entries(1, "id = ?", run)  # The plan of a served run may be from another machine.
+        with store.running(run, kind, label or Path(plan.root).name, store.blobs.put(plan.model_dump_json().encode())):
+            if is_new:
+                store.set_tested(run, Path(plan.root))
             stopped = None
             try:
                 Dispatcher(run, store, backend, watcher.tick).drive(
                     flows_of(flows) if flows_of else map(flows.test, plan.skills)
                 )
             except (KeyboardInterrupt, CancelledError):
-                stopped = f"The run was stopped. `farm run --resume {run}` goes on from here."
+                stopped = "The run was stopped."
+                if kind == "skills":
+                    stopped += f" `farm run --resume {run}` goes on from here."
             except NoVerdictError as failure:
                 stopped = str(failure)
             result = _result(run, plan, tally, store, stopped, time.monotonic() - started)

@@ -12,6 +12,7 @@ from importlib import resources
 from pathlib import Path, PurePosixPath
 
 from farm.errors import NoVerdictError
+from farm.home import make_private
 from farm.records.archive import File
 from farm.records.base import digest_of
 from farm.records.order import WORKSPACE
@@ -92,7 +93,7 @@ def trial_folder() -> Iterator[Folder]:
 @contextmanager
 def exclusive(task: str) -> Iterator[None]:
     """Lets one slot of this machine do a costly task while the others wait for its result."""
-    path = farm_home() / "locks" / digest_of(task)
+    path = make_private(farm_home()) / "locks" / digest_of(task)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -51,6 +51,7 @@ def run_on_server(url: str, options: RunOptions, own: Settings, store: Store) ->
             for trial in run.trials:
                 store.save_trial(run.run, trial)
             store.finish(run.run, run.gate, headline, run.model_dump_json(exclude={"trials"}))
+    store.set_tested(run.run, Path(plan.root))
     return run
 
 

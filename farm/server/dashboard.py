@@ -15,7 +15,7 @@ from farm.server.health import pools_of
 from farm.server.runs import found
 from farm.settings import Settings
 from farm.store import summaries
-from farm.store.runs import RunEntry, Store
+from farm.store.runs import WITH_TRIALS, RunEntry, Store
 
 _RUNS_SHOWN, _REVIEWS_SHOWN = 100, 100
 _ROW_NUMBERS = 2**62
@@ -36,13 +36,15 @@ def dashboard_routes(settings: Settings) -> APIRouter:
     def run_page(run: str, q: str = "", rule: str = "", start: Annotated[int, Query(ge=0, lt=_ROW_NUMBERS)] = 0) -> str:
         with Store() as store:
             entry = found(store, run)
-            return _skills_page(store, entry, q) if entry.kind == "skills" else _other_page(store, entry, rule, start)
+            return (
+                _skills_page(store, entry, q) if entry.kind in WITH_TRIALS else _other_page(store, entry, rule, start)
+            )
 
     @routes.get("/runs/{run}/trials/{number}")
     def trial_page(run: str, number: Annotated[int, Path(ge=0, lt=_ROW_NUMBERS)]) -> str:
         with Store() as store:
             entry = found(store, run)
-            result = summaries.outline(store, entry.run) if entry.kind == "skills" else None
+            result = summaries.outline(store, entry.run) if entry.kind in WITH_TRIALS else None
             view = views.trial_view(store, entry.run, number, result.suggestions if result else ())
         if view is None:
             raise HTTPException(404, "No such trial.")

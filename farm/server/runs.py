@@ -14,7 +14,7 @@ from farm.runs.plan import Plan, RunOptions
 from farm.server.launcher import Launcher
 from farm.settings import Settings, farm_home
 from farm.store.blobs import FileBlobs
-from farm.store.runs import RunEntry, RunState, Store
+from farm.store.runs import WITH_TRIALS, RunEntry, RunState, Store
 
 
 class Submission(Record):
@@ -41,10 +41,13 @@ class Status(Record):
 
 
 def _status(store: Store, entry: RunEntry) -> Status:
-    return Status(**entry.model_dump(exclude={"kind", "plan"}), progress=store.progress(entry.run))
+    return Status(**entry.model_dump(include=set(Status.model_fields)), progress=store.progress(entry.run))
 
 
 def found(store: Store, run: str) -> RunEntry:
+    """A caller has no checkout here, so `last` is the newest run of all."""
+    if run == "last" and (newest := store.entries(1, "kind != 'audit'")):
+        return newest[0]
     try:
         return store.find(run)
     except InputError as refusal:
@@ -73,11 +76,12 @@ def run_routes(settings: Settings, launcher: Launcher) -> APIRouter:
     def result(run: str) -> Response:
         """As `farm run --json` prints it. 409 while the run is going."""
         with Store() as store:
-            if found(store, run).state in ("queued", "running"):
+            entry = found(store, run)
+            if entry.state in ("queued", "running"):
                 raise HTTPException(409, "The run has not ended.")
-            if store.find(run).kind != "skills":
-                return Response(store.result(store.find(run).run) or "null", media_type="application/json")
-            return Response(store.run(run).model_dump_json(), media_type="application/json")
+            if entry.kind not in WITH_TRIALS:
+                return Response(store.result(entry.run) or "null", media_type="application/json")
+            return Response(store.run(entry.run).model_dump_json(), media_type="application/json")
 
     @routes.post("/{run}/cancel", status_code=202)
     def cancel(run: str) -> Status:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from farm.errors import NoVerdictError
+from farm.home import make_private
 from farm.records.base import digest_of
 
 
@@ -42,7 +43,9 @@ class FileBlobs:
         path = self.path(digest)
         if self.has(digest) and path.read_bytes() == data:  # Storing it again mends a damaged file.
             return digest
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.exists():
+            make_private(self._folder.parent)
+            path.parent.mkdir(parents=True, exist_ok=True)
         descriptor, unfinished = tempfile.mkstemp(dir=path.parent)
         with open(descriptor, "wb") as file:
             file.write(data)

@@ -2,18 +2,23 @@
 
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from farm.errors import InputError
+from farm.home import close_to_others, make_private
+
+# Each step is SQL, or a function of the database and its folder.
+Migration = Sequence[str | Callable[[sqlite3.Connection, Path], None]]
 
 
-def connect(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Connection:
+def connect(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connection:
     """`migrations[n]` leads from version n to n + 1. Released ones never change; add another."""
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(path.parent)
         database = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        close_to_others(path)  # SQLite gives its other files the same mode.
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"{path}: cannot be opened ({error}); set FARM_HOME to a folder that you can write") from None
     try:
@@ -27,7 +32,7 @@ def connect(path: Path, migrations: Sequence[Sequence[str]]) -> sqlite3.Connecti
     return database
 
 
-def _migrate(database: sqlite3.Connection, migrations: Sequence[Sequence[str]], path: Path) -> None:
+def _migrate(database: sqlite3.Connection, migrations: Sequence[Migration], path: Path) -> None:
     def version() -> int:
         return int(database.execute("PRAGMA user_version").fetchone()[0])
 
@@ -43,6 +48,10 @@ def _migrate(database: sqlite3.Connection, migrations: Sequence[Sequence[str]], 
         time.sleep(0.02)
     with database:
         database.execute("BEGIN IMMEDIATE")
-        for statement in (statement for step in migrations[version() :] for statement in step):
-            database.execute(statement)
+        for migration in migrations[version() :]:
+            for step in migration:
+                if isinstance(step, str):
+                    database.execute(step)
+                else:
+                    step(database, path.parent)
         database.execute(f"PRAGMA user_version = {len(migrations)}")

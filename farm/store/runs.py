@@ -1,42 +1,34 @@
 """The store of runs."""
 
 import fcntl
+import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from farm.errors import InputError
+from farm.git import checkout_of, repository_root
 from farm.records.base import Record
 from farm.records.bundle import Bundle
 from farm.records.run import Gate, Run, Trial
+from farm.records.usage import Usage
 from farm.settings import farm_home
 from farm.store.blobs import FileBlobs
 from farm.store.database import connect
+from farm.store.migrations import MIGRATIONS
 
-RunKind = Literal["skills", "lint", "grade", "orchestrate"]
+RunKind = Literal["skills", "demo", "audit", "lint", "grade", "orchestrate"]
 RunState = Literal["queued", "running", "done", "stopped"]
-_MIGRATIONS = [
-    (
-        """CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, kind TEXT NOT NULL, label TEXT NOT NULL,
-           started TEXT NOT NULL, state TEXT NOT NULL, gate TEXT, headline TEXT, plan TEXT,
-           cancelled INTEGER NOT NULL DEFAULT 0, served INTEGER NOT NULL DEFAULT 0)""",
-        "CREATE TABLE results (run TEXT PRIMARY KEY, body TEXT NOT NULL)",
-        "CREATE TABLE jobs (run TEXT, id TEXT, result TEXT NOT NULL, PRIMARY KEY (run, id))",
-        """CREATE TABLE trials (id INTEGER PRIMARY KEY, run TEXT, path TEXT, "case" TEXT, runtime TEXT, model TEXT,
-           arm TEXT, repeat INTEGER, status TEXT NOT NULL, final INTEGER, proven INTEGER, tokens INTEGER, cost REAL,
-           UNIQUE (run, path, "case", runtime, model, arm, repeat))""",
-        # Apart from the index above, which comparisons scan without reading the bodies.
-        "CREATE TABLE trial_bodies (trial INTEGER PRIMARY KEY, body TEXT NOT NULL)",
-        """CREATE TABLE reviews (run TEXT, number INTEGER, passed INTEGER, body TEXT NOT NULL,
-           PRIMARY KEY (run, number))""",
-        "CREATE TABLE reusable (key TEXT PRIMARY KEY, run TEXT NOT NULL, result TEXT NOT NULL)",
-    )
-]
-_ENTRY = "id, kind, label, started, state, gate, headline, plan"
+ALL_KINDS: tuple[RunKind, ...] = get_args(RunKind)
+# The kinds whose result is a `Run`, and those of them whose trials test the skills as shipped.
+WITH_TRIALS: tuple[RunKind, ...] = ("skills", "demo", "audit")
+WITH_VERDICTS: tuple[RunKind, ...] = ("skills", "demo")
+_COMMANDS: dict[RunKind, str] = {"skills": "run"}  # Any other kind is named after its command.
+_ENTRY = "id, kind, label, started, state, gate, headline, plan, tested, started_in"
 
 
 class RunEntry(Record):
@@ -48,6 +40,21 @@ class RunEntry(Record):
     gate: Gate | None
     headline: str | None
     plan: str | None
+    tested: str | None  # The checkout whose skills it ran, where that is on this machine.
+    started_in: str | None  # The checkout in which its command was given.
+
+
+def _stored_path(path: Path) -> str:
+    """SQLite takes only valid text, and a folder's name may be any bytes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _this_checkout() -> str:
+    return _stored_path(checkout_of(Path.cwd()))
+
+
+def _command_of(kind: RunKind) -> str:
+    return f"`farm {_COMMANDS.get(kind, kind)}`"
 
 
 def _now() -> str:
@@ -61,7 +68,7 @@ def new_run_id() -> str:
 class Store:
     def __init__(self, home: Path | None = None) -> None:
         self.home = home or farm_home()
-        self.database = connect(self.home / "farm.db", _MIGRATIONS)
+        self.database = connect(self.home / "farm.db", MIGRATIONS)
         self.blobs = FileBlobs(self.home)
 
     def __enter__(self) -> Self:
@@ -91,10 +98,11 @@ class Store:
             else:
                 raise InputError(f"run {run} is still going; `farm cancel {run}` stops it")
             self.database.execute(
-                "INSERT INTO runs (id, kind, label, started, state, plan) VALUES (?, ?, ?, ?, 'running', ?) "
+                "INSERT INTO runs (id, kind, label, started, state, plan, started_in) "
+                "VALUES (?, ?, ?, ?, 'running', ?, ?) "
                 "ON CONFLICT DO UPDATE SET state = 'running', gate = NULL, plan = excluded.plan, "
-                "cancelled = cancelled AND state = 'queued'",
-                (run, kind, label, _now(), plan),
+                "cancelled = cancelled AND state = 'queued', started_in = coalesce(started_in, excluded.started_in)",
+                (run, kind, label, _now(), plan, _this_checkout()),
             )
             _held.add(run)
             try:
@@ -103,6 +111,10 @@ class Store:
                 self.database.execute("UPDATE runs SET state = 'stopped' WHERE id = ? AND state = 'running'", (run,))
                 _held.discard(run)
                 self._lock_file(run).unlink(missing_ok=True)
+
+    def set_tested(self, run: str, root: Path) -> None:
+        """Records where the run's skills are, which makes it a candidate for `last` there."""
+        self.database.execute("UPDATE runs SET tested = ? WHERE id = ?", (_stored_path(checkout_of(root)), run))
 
     def enqueue(self, run: str, label: str, plan: str | None) -> None:
         """A run that the server has accepted and not yet begun."""
@@ -119,7 +131,7 @@ class Store:
                 bodies = "DELETE FROM trial_bodies WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
                 others = (
                     f"DELETE FROM {table} WHERE run = ?"
-                    for table in ("trials", "results", "jobs", "reviews", "reusable")
+                    for table in ("trials", "results", "jobs", "reviews", "reusable", "spending")
                 )
                 for statement in (bodies, *others, "DELETE FROM runs WHERE id = ?"):
                     self.database.execute(statement, (run,))
@@ -163,24 +175,47 @@ class Store:
                 entry["state"] = "stopped"
         return [RunEntry(**entry) for entry in found]
 
-    def find(self, name: str) -> RunEntry:
-        """By id, by the start or the end of one, or `last`."""
+    def find(self, name: str, kinds: Sequence[RunKind] = ALL_KINDS) -> RunEntry:
+        """A run of one of these kinds: by id, by the start or the end of one, or `last`."""
+        if name == "last":
+            return self._last(kinds)
         match = "? IN (substr(id, 1, length(?)), substr(id, -length(?)))"
-        found = (
-            self.entries(1, "label != 'audit'")  # An audit only prints; it has no result of its own to come back to.
-            if name == "last"
-            else self.entries(1, "id = ?", name) or self.entries(2, match, name, name, name)
-        )
+        found = self.entries(1, "id = ?", name) or self.entries(2, match, name, name, name)
         if len(found) > 1:
             raise InputError(f'"{name}" fits several runs; give more of the id')
         if not found:
-            raise InputError("no run is stored yet" if name == "last" else f'no run "{name}"; `farm runs` lists them')
-        return found[0]
+            raise InputError(f'no run "{name}"; `farm runs` lists them')
+        [entry] = found
+        if entry.kind not in kinds:
+            raise InputError(f"run {entry.run} is from {_command_of(entry.kind)}, not from {_command_of(kinds[0])}")
+        return entry
+
+    def find_to_show(self, name: str) -> RunEntry:
+        """A run of any kind. `last` passes over audits, whose findings are printed and not stored."""
+        return self._last([kind for kind in ALL_KINDS if kind != "audit"]) if name == "last" else self.find(name)
+
+    def _last(self, kinds: Sequence[RunKind]) -> RunEntry:
+        """The newest run that tested this checkout or was started in it. Outside git, any run will do after that."""
+        of_kind = f"kind IN ({', '.join('?' for _ in kinds)})"
+        # Version 1 of the store did not record where transcripts were graded.
+        belongs_here = "(? IN (tested, started_in) OR (coalesce(tested, started_in) IS NULL AND kind != 'skills'))"
+        here = _this_checkout()
+        if local := self.entries(1, f"{of_kind} AND {belongs_here}", *kinds, here):
+            return local[0]
+        anywhere = self.entries(1, of_kind, *kinds)
+        if anywhere and repository_root(Path.cwd()) is None:
+            return anywhere[0]
+        if anywhere:
+            raise InputError(f"no run is stored for {here}; `farm runs` lists the others, which you can name by id")
+        if self.entries(1):
+            raise InputError(f"no run of {_command_of(kinds[0])} is stored yet; `farm runs` lists the others")
+        raise InputError("no run is stored yet")
 
     def previous(self, entry: RunEntry) -> RunEntry | None:
         """The last finished run of the same thing."""
-        earlier = "kind = ? AND label = ? AND state = 'done' AND number < (SELECT number FROM runs WHERE id = ?)"
-        return next(iter(self.entries(1, earlier, entry.kind, entry.label, entry.run)), None)
+        earlier = """kind = ? AND label = ? AND tested IS ? AND state = 'done'
+                     AND number < (SELECT number FROM runs WHERE id = ?)"""
+        return next(iter(self.entries(1, earlier, entry.kind, entry.label, entry.tested, entry.run)), None)
 
     def result(self, run: str) -> str | None:
         row = self.database.execute("SELECT body FROM results WHERE run = ?", (run,)).fetchone()
@@ -234,7 +269,16 @@ class Store:
         """Runs by state, trials by status, and the tokens and money spent."""
         runs = dict(self.database.execute("SELECT state, count(*) FROM runs GROUP BY 1"))
         trials = dict(self.database.execute("SELECT status, count(*) FROM trials GROUP BY 1"))
-        return runs, trials, self.database.execute("SELECT total(tokens), total(cost) FROM trials").fetchone()
+        spent = """SELECT total(tokens), total(cost)
+                   FROM (SELECT tokens, cost FROM trials UNION ALL SELECT tokens, cost FROM spending)"""
+        return runs, trials, self.database.execute(spent).fetchone()
+
+    def add_spending(self, run: str, usage: Usage) -> None:
+        """Counts what was spent outside any trial."""
+        self.database.execute(
+            "INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tokens = tokens + ?2, cost = cost + ?3",
+            (run, usage.tokens, usage.cost_usd or 0),
+        )
 
     def blobs_named_by_jobs(self, run: str) -> list[str]:
         query = "SELECT value FROM jobs, json_each(jobs.result, '$.blobs') WHERE run = ?"
@@ -248,9 +292,7 @@ class Store:
 
     def run(self, name: str, *, with_trials: bool = True) -> Run:
         """A run of skills. One that was cut off has its finished trials, and no verdict."""
-        entry = self.find(name)
-        if entry.kind != "skills":
-            raise InputError(f"run {entry.run} is from `farm {entry.kind}`, not from `farm run`")
+        entry = self.find(name, WITH_VERDICTS if name == "last" else WITH_TRIALS)
         stored = self.result(entry.run)
         unfinished = Run(run=entry.run, gate="undecided", started=entry.started, interrupted=entry.state != "running")
         run = Run.model_validate_json(stored) if stored and entry.gate else unfinished

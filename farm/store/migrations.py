@@ -1,0 +1,69 @@
+"""The tables of farm.db, as each version changed them."""
+
+import json
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from farm.errors import NoVerdictError
+from farm.git import checkout_of
+from farm.store.blobs import FileBlobs
+from farm.store.database import Migration
+
+
+def _fill_in_kinds_and_checkouts(database: sqlite3.Connection, home: Path) -> None:
+    """Version 1 had these only in each run's plan, and knew an audit or a demo by its label."""
+    blobs = FileBlobs(home)
+    runs = database.execute("SELECT id, label, plan FROM runs WHERE kind = 'skills' AND plan NOT NULL AND NOT served")
+    for run, label, digest in runs.fetchall():
+        try:
+            plan = json.loads(blobs.get(digest))
+        except (NoVerdictError, OSError):
+            plan = None  # The run's results are still worth having.
+        kind = _kind_of(database, run, label, plan)
+        tested = str(checkout_of(Path(plan["root"]))) if plan else None
+        database.execute("UPDATE runs SET kind = ?, tested = ? WHERE id = ?", (kind, tested, run))
+
+
+def _kind_of(database: sqlite3.Connection, run: str, label: str, plan: dict[str, Any] | None) -> str:
+    """The label alone does not tell: an ordinary run has its repository's name, which may be "audit" or "demo"."""
+    if database.execute("SELECT 1 FROM trials WHERE run = ? AND arm IN ('idle', 'emptied')", (run,)).fetchone():
+        return "audit"
+    if plan is None:
+        return "skills"
+    folder = Path(plan["root"]).name
+    if label == "audit" and folder != "audit":
+        return "audit"
+    if folder == "demo" and plan["options"]["root"] and plan["run_settings"].get("model") == "scripted":
+        return "demo"
+    return "skills"
+
+
+MIGRATIONS: list[Migration] = [
+    (
+        """CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, kind TEXT NOT NULL, label TEXT NOT NULL,
+           started TEXT NOT NULL, state TEXT NOT NULL, gate TEXT, headline TEXT, plan TEXT,
+           cancelled INTEGER NOT NULL DEFAULT 0, served INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE TABLE results (run TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE jobs (run TEXT, id TEXT, result TEXT NOT NULL, PRIMARY KEY (run, id))",
+        """CREATE TABLE trials (id INTEGER PRIMARY KEY, run TEXT, path TEXT, "case" TEXT, runtime TEXT, model TEXT,
+           arm TEXT, repeat INTEGER, status TEXT NOT NULL, final INTEGER, proven INTEGER, tokens INTEGER, cost REAL,
+           UNIQUE (run, path, "case", runtime, model, arm, repeat))""",
+        # Apart from the index above, which comparisons scan without reading the bodies.
+        "CREATE TABLE trial_bodies (trial INTEGER PRIMARY KEY, body TEXT NOT NULL)",
+        """CREATE TABLE reviews (run TEXT, number INTEGER, passed INTEGER, body TEXT NOT NULL,
+           PRIMARY KEY (run, number))""",
+        "CREATE TABLE reusable (key TEXT PRIMARY KEY, run TEXT NOT NULL, result TEXT NOT NULL)",
+    ),
+    (
+        "ALTER TABLE runs ADD tested TEXT",
+        "ALTER TABLE runs ADD started_in TEXT",
+        _fill_in_kinds_and_checkouts,
+        # What the grading of transcripts cost, which has no trial to be counted in.
+        "CREATE TABLE spending (run TEXT PRIMARY KEY, tokens INTEGER NOT NULL, cost REAL NOT NULL)",
+        """INSERT INTO spending
+           SELECT run, json_extract(body, '$.usage.input_tokens') + json_extract(body, '$.usage.output_tokens'),
+                  coalesce(json_extract(body, '$.usage.cost_usd'), 0)
+           FROM results JOIN runs ON run = id WHERE kind = 'grade'""",
+    ),
+]
