@@ -7,13 +7,17 @@ from pathlib import Path
 from farm.errors import InputError
 
 
+def _environment() -> dict[str, str]:
+    """Inside a git hook, variables would point every command at the hook's repository, whatever folder we name."""
+    of_a_hook = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    return {name: value for name, value in os.environ.items() if name not in of_a_hook} | {"GIT_TERMINAL_PROMPT": "0"}
+
+
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
     # The repository may be someone else's: its settings must not start programs.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-C", str(folder), *arguments]
     try:
-        done = subprocess.run(
-            command, input=stdin, capture_output=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"} | (env or {})
-        )
+        done = subprocess.run(command, input=stdin, capture_output=True, env=_environment() | (env or {}))
     except FileNotFoundError:
         raise InputError("git is not installed; install it and try again") from None
     if done.returncode:

@@ -2,13 +2,11 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.git import git, git_or_none, names
+from farm.git import git_or_none
 
 AUTO = "auto"
 _NO_COMMIT = "0" * 40
@@ -93,27 +91,3 @@ def merge_base(root: Path, target: str) -> str:
         if git_or_none(root, "fetch", "--quiet", "--no-tags", deeper, "origin", target, head) is None:
             git_or_none(root, "fetch", "--quiet", "--no-tags", deeper, "origin")
     raise InputError(f"HEAD and {target[:12]} share no commit that this clone has; fetch more history")
-
-
-def changed_paths(root: Path, base: str) -> list[Path]:
-    """Committed, staged, unstaged and new files. A rename counts as both of its names."""
-    tracked = git(root, "diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", base, "--")
-    new = git(root, "ls-files", "-z", "--others", "--exclude-standard")
-    return [root / name.rstrip("/") for name in dict.fromkeys(names(tracked) + names(new))]
-
-
-def tracked_links(root: Path) -> list[Path]:
-    entries = names(git(root, "ls-files", "-z", "--stage"))
-    return [root / entry.partition("\t")[2] for entry in entries if entry.startswith("120000")]
-
-
-@contextmanager
-def checked_out(root: Path, commit: str, wanted: Callable[[str], bool]) -> Iterator[Path]:
-    """The wanted files of a commit, in a temporary folder. The repository and its index stay as they are."""
-    with tempfile.TemporaryDirectory(prefix="skillfarm-base-") as folder:
-        tree, index = Path(folder).resolve() / root.name, {"GIT_INDEX_FILE": f"{folder}/.index"}
-        tree.mkdir(exist_ok=True)
-        git(root, "read-tree", commit, env=index)
-        paths = [os.fsencode(name) for name in names(git(root, "ls-files", "-z", env=index)) if wanted(name)]
-        git(root, "checkout-index", f"--prefix={tree}/", "-z", "--stdin", stdin=b"\0".join(paths), env=index)
-        yield tree

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.changes.base import tracked_links
+from farm.changes.project_pages import is_project_page, reads_page
+from farm.changes.trees import Difference, tracked_links
 from farm.errors import NoVerdictError
 from farm.skills.catalog import Catalog
 from farm.skills.fixtures import placements
@@ -23,9 +24,13 @@ class Selected:
     only_triggers: bool = False
 
 
-def select(catalog: Catalog, changed: list[Path], before: Catalog) -> dict[Skill, Selected]:
+def select(catalog: Catalog, changed: Difference, before: Catalog) -> dict[Skill, Selected]:
     """`before` holds the changed skills as they were at the base."""
-    selected = _touched(catalog, _through_links(catalog.root, changed))
+    selected = _touched(catalog, _through_links(catalog.root, changed.paths))
+    for skill, folder in _reaching_into(catalog, changed.opaque):
+        selected.setdefault(
+            skill, Selected(f"the submodule {relative(folder, catalog.root)} changed, which it may use")
+        )
     gone = [old for old in before.skills.values() if catalog.root / old.path not in catalog.skills]
     for skill, lost in _pointing_to(catalog, gone):
         selected.setdefault(skill, Selected(f"depends on {lost.name}, which was moved or deleted", touched=False))
@@ -81,17 +86,37 @@ def _touched(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selecte
             selected.setdefault(skill, Selected(f"{relative(manifests[top], catalog.root)} changed, which it uses"))
     deleted = [place for place in unowned if not os.path.lexists(place)]
     for skill in catalog.skills.values() if unowned else ():
-        if skill not in selected and (
-            place := next((p for p in _outside(catalog, skill, unowned, deleted) if p in unowned), None)
-        ):
-            selected[skill] = Selected(f"{relative(unowned[place], catalog.root)} changed, which it uses")
+        if skill in selected:
+            continue
+        for place in _outside(catalog, skill, unowned, deleted):
+            if place in unowned:
+                selected[skill] = Selected(f"{relative(unowned[place], catalog.root)} changed, which it uses")
+                break
     return selected
+
+
+def _reaching_into(catalog: Catalog, folders: list[Path]) -> Iterator[tuple[Skill, Path]]:
+    """Each skill that may use something in one of these folders, whose former files are unknown."""
+    if not folders:
+        return
+    targets: dict[Skill | None, list[Path]] = defaultdict(list)
+    for link in tracked_links(catalog.root):
+        targets[catalog.owner(link)].append(Path(os.path.realpath(link)))
+    for skill in catalog.skills.values():
+        places = [*targets[skill], *catalog.outward_references(skill)]
+        lacks_a_skill = any(catalog.named(name, skill.folder) is None for name in skill.depends_on)
+        for folder in folders:
+            if lacks_a_skill or any(place.is_relative_to(folder) for place in places):
+                yield skill, folder
 
 
 def _outside(catalog: Catalog, skill: Skill, unowned: dict[Path, Path], deleted: list[Path]) -> list[Path]:
     plugin = catalog.plugin_of(skill)
     inside_plugin = plugin and (plugin.folder == catalog.root or plugin.folder in unowned)
     places = shared_places(catalog, skill, deleted) if inside_plugin or "../" in skill.guide.body else []
+    pages = [place for place in places if place in unowned and is_project_page(place)]
+    unread = {page for page in pages if not reads_page(catalog, skill, page)}
+    places = [place for place in places if place not in unread]
     for path in skill.contract_paths:
         if not path.is_relative_to(skill.folder):
             places += [path.parent if path.parent in catalog.contract_places else path]

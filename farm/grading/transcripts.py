@@ -1,19 +1,22 @@
 """The review job: lint, corrections and, with a rubric, scores for a batch of transcripts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from farm.grading.hygiene.lint import lint
+from farm.grading.hygiene.lint import REDACTED, lint
+from farm.models.secrets import known_secrets
 from farm.records.bundle import Bundle
 from farm.records.correction import Correction
-from farm.records.review import LintRule, Review, Reviewed, ReviewOrder, Scoring, Unreadable
+from farm.records.review import Flag, Lint, LintRule, Review, Reviewed, ReviewOrder, Scoring, Unreadable
 from farm.records.signs import Sign
 from farm.records.transcript import Transcript
 from farm.records.verdict import Verdict
-from farm.redaction import without_known_keys
+from farm.redaction import Redactor, without_known_keys
 from farm.text import shorten
 from farm.transcripts.batches import Entry, entries_of_bundle, entries_of_files
 from farm.transcripts.loading import skills_loaded
+from farm.transcripts.secrets import Redact, without_secrets
 from farm.transcripts.tools import strings_in
 from farm.worker import Worker
 
@@ -28,12 +31,38 @@ def review_transcript(
     worker: Worker,
     files: dict[str, str] | None = None,
 ) -> Review:
-    review = _linted(transcript, source, rules, *_from_facts(transcript))
+    """The lint reads the transcript as it is. What is quoted, and what the judge sees, has no secret in it."""
+    review = _linted(transcript, source, lint(transcript, rules), *_from_facts(transcript))
+    quotes_it = review.lint.hard or review.lint.soft or review.corrections or review.signs
+    if not quotes_it and scoring is None:
+        return review
+    redacted = without_secrets(transcript, _redact_for(worker))
+    if redacted is not transcript:
+        found = _with_excerpts_of(lint(redacted, rules), review.lint)
+        review = _linted(redacted, source, found, *_from_facts(redacted))
     if scoring is None:
         return review
     from farm.grading.rubrics.scoring import score
 
-    return score(review, transcript, scoring, worker, files or {})
+    return score(review, redacted, scoring, worker, files or {})
+
+
+def _redact_for(worker: Worker) -> Redact:
+    redactor = Redactor(known_secrets(worker.settings))
+    return lambda text: without_known_keys(redactor.text(text))
+
+
+def _with_excerpts_of(redacted: Lint, original: Lint) -> Lint:
+    """The original's flags, so that redaction neither raises nor hides one, quoting the redacted text."""
+    excerpts: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for flag in (*redacted.hard, *redacted.soft):
+        excerpts[flag.rule, flag.step].append(flag.excerpt)
+
+    def requoted(flag: Flag) -> Flag:
+        left = excerpts[flag.rule, flag.step]
+        return Flag(rule=flag.rule, step=flag.step, excerpt=left.pop(0) if left else REDACTED)
+
+    return Lint(hard=tuple(map(requoted, original.hard)), soft=tuple(map(requoted, original.soft)))
 
 
 def _from_facts(transcript: Transcript) -> tuple[tuple[Correction, ...], tuple[Sign, ...]]:
@@ -52,13 +81,12 @@ def _from_facts(transcript: Transcript) -> tuple[tuple[Correction, ...], tuple[S
 def _linted(
     transcript: Transcript,
     source: str,
-    rules: Sequence[LintRule],
+    found: Lint,
     corrections: tuple[Correction, ...],
     signs: tuple[Sign, ...],
     *,
     fabricated: bool = False,
 ) -> Review:
-    found = lint(transcript, rules)
     return Review(
         source=source,
         format=transcript.format,
@@ -87,8 +115,8 @@ def score_trial(bundle: Bundle, verdict: Verdict, judges: tuple[str, ...], worke
     from farm.grading.rubrics.loading import load_rubric
     from farm.grading.rubrics.scoring import score
 
-    name, rules = bundle.order.skill.name, worker.settings.lint.rules
-    linted = _linted(bundle.transcript, name, rules, verdict.corrections, verdict.signs, fabricated=verdict.fabricated)
+    name, found = bundle.order.skill.name, lint(bundle.transcript, worker.settings.lint.rules)
+    linted = _linted(bundle.transcript, name, found, verdict.corrections, verdict.signs, fabricated=verdict.fabricated)
     scoring = Scoring(rubric=load_rubric("arena"), judges=judges)
     return score(linted, bundle.transcript, scoring, worker, {}, was_reviewed=True)
 
@@ -96,13 +124,12 @@ def score_trial(bundle: Bundle, verdict: Verdict, judges: tuple[str, ...], worke
 def review(order: ReviewOrder, worker: Worker) -> Reviewed:
     def line(entry: Entry) -> str:
         if entry.transcript is None:
-            return Unreadable(source=entry.source, error=entry.error or "").model_dump_json()
+            return Unreadable(source=entry.source, error=_redact_for(worker)(entry.error or "")).model_dump_json()
         try:
             return review_transcript(entry.transcript, entry.source, order.rules, order.scoring, worker).line()
         except (ValueError, RecursionError) as error:  # One odd transcript must not take its batch along.
-            return Unreadable(
-                source=entry.source, error=f"{entry.source}: could not be examined: {error!s:.200}"
-            ).model_dump_json()
+            reason = f"{entry.source}: could not be examined: {_redact_for(worker)(str(error)):.200}"
+            return Unreadable(source=entry.source, error=reason).model_dump_json()
 
     entries: Iterator[Entry] = (
         entries_of_bundle(worker.blobs.get(order.bundle)) if order.bundle else entries_of_files(order.files)

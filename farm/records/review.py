@@ -112,6 +112,7 @@ class Source(Record):
     path: str = Field(description="Its bytes as Latin-1, since a file's name need not be valid text.")
     is_text: bool = Field(False, description="Given directly, so text with no labels is taken as the answer.")
     refusal: str | None = None
+    is_sealed: bool = Field(False, description="It held a secret, so the dispatcher has read and redacted it already.")
 
     @property
     def location(self) -> bytes:
@@ -124,6 +125,7 @@ class Source(Record):
 class ReadOrder(Record):
     sources: tuple[Source, ...]
     raw: Digest
+    rules: tuple[LintRule, ...] = ()
 
 
 class SealedTranscripts(Record):

@@ -146,12 +146,13 @@ def _distinct(choices: list[PlannedCase]) -> list[PlannedCase]:
 
 
 def _orders_at(stack: ExitStack, orders: Orders, revision: str, skills: list[Skill], change: "Change | None") -> Orders:
-    from farm.changes.base import changed_paths, resolve
+    from farm.changes.base import resolve
     from farm.changes.change import at_commit
+    from farm.changes.trees import difference
 
     root = orders.catalog.root
     commit = resolve(root, revision)
-    paths = change.paths if change and revision == change.base else changed_paths(root, commit)
+    paths = change.paths if change and revision == change.base else difference(root, commit).paths
     catalog = stack.enter_context(at_commit(orders.catalog, commit, skills, paths, whole=True))
     return Orders(catalog, orders.settings, orders.options, orders.blobs)
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -14,10 +15,12 @@ from farm.dispatch.jobs import Job
 from farm.dispatch.local.backend import cores
 from farm.errors import CancelledError, NoVerdictError
 from farm.inputs import MEGABYTE
+from farm.models.secrets import known_secrets
 from farm.records.archive import File, pack
 from farm.records.review import ReadOrder, Reviewed, ReviewOrder, ReviewSummary, Scoring, SealedTranscripts, Source
 from farm.records.run import Gate
 from farm.records.usage import Usage
+from farm.redaction import Redactor
 from farm.settings import Settings
 from farm.store.runs import Store, new_run_id
 
@@ -39,8 +42,11 @@ class _Tally:
         if "error" in row:
             self.counts["no_verdict" if row.get("no_verdict") else "unreadable"] += 1
             return False
-        withheld = row.get("score", 0) is None and not row["blocked"]
-        self.counts["passed" if row["pass"] else "no_verdict" if withheld else "failed"] += 1
+        if row["pass"]:
+            self.counts["passed"] += 1
+        else:
+            withheld = row.get("score", 0) is None and not row["blocked"]
+            self.counts["no_verdict" if withheld else "failed"] += 1
         self.rules.update(
             {flag["rule"] for flags in row["lint"].values() for flag in flags} | {c["kind"] for c in row["corrections"]}
         )
@@ -54,13 +60,11 @@ class _Tally:
 
     def summary(self, run: str, stopped: bool) -> ReviewSummary:
         counts = self.counts
-        gate: Gate = (
-            "fail"
-            if counts["failed"]
-            else "pass"
-            if counts["passed"] == counts.total() > 0 and not stopped
-            else "undecided"
-        )
+        gate: Gate = "undecided"
+        if counts["failed"]:
+            gate = "fail"
+        elif counts["passed"] == counts.total() > 0 and not stopped:
+            gate = "pass"
         means = {name: round(total / number, 1) for name, (total, number) in self.signals.items()}
         return ReviewSummary(
             run=run,
@@ -119,27 +123,42 @@ class _Sweep:
             needs=tuple(needs),
             account=str(number),
             budget=budget,
-            lane="read" * (kind == "read"),
+            lane="read" if kind == "read" else "",
         )
 
     def _sealed(self, sources: list[Source], spooled: list[str], number: int) -> Flow[str]:
-        from farm.transcripts.batches import refusal_of
-
-        sources = [s.model_copy(update={"refusal": refusal_of(s, _MAX_BROKER_BYTES)}) for s in sources]
-        raw = {
-            str(at): File(Path(s.location.decode(errors="surrogateescape")).read_bytes())
-            for at, s in enumerate(sources)
-            if not s.refusal
-        }
+        sent, raw = [], {}
+        for at, given in enumerate(sources):
+            source, data = self._to_send(given)
+            sent.append(source)
+            raw[str(at)] = File(data)
         # The name makes this batch's blobs its own, so that it may delete them.
         spooled.append(self.store.blobs.put(pack(raw | {f"{self.run}-{number}": File(b"")})))
-        del raw
-        order = ReadOrder(sources=tuple(sources), raw=spooled[0])
+        del raw, data
+        order = ReadOrder(sources=tuple(sent), raw=spooled[0], rules=self.settings.lint.rules)
         sealed = yield from ask(
             self._job("read", order.model_dump_json(), spooled, number), SealedTranscripts, keep=False
         )
         spooled.append(sealed.bundle)
         return sealed.bundle
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(known_secrets(self.settings))
+
+    def _to_send(self, source: Source) -> tuple[Source, bytes]:
+        """A file's bytes, or its redacted transcripts if it holds a secret of this machine: no worker may know it."""
+        from farm.transcripts.batches import entries_of_data, refusal_of, seal
+
+        if refusal := refusal_of(source, _MAX_BROKER_BYTES):
+            return source.model_copy(update={"refusal": refusal}), b""
+        data = Path(source.location.decode(errors="surrogateescape")).read_bytes()
+        plain = data.replace(b"\0", b"")  # As UTF-16, a key has a zero beside each letter.
+        # A log can also split or escape a key. Next to a judge's call, reading every log here costs nothing.
+        if self.scoring is None and self._redactor.data(plain) == plain:
+            return source, data
+        sealed = seal(entries_of_data(data, source), "", self._redactor.text, self.settings.lint.rules)
+        return source.model_copy(update={"is_sealed": True}), sealed
 
     def _deliver(self, lines: tuple[str, ...]) -> None:
         first = self.tally.counts.total()
@@ -184,5 +203,6 @@ def review_all(
         except (KeyboardInterrupt, CancelledError):
             stopped = True
         summary = sweep.tally.summary(run, stopped)
+        store.add_spending(run, summary.usage)
         store.finish(run, summary.gate, summary.headline, summary.model_dump_json(), complete=not stopped)
     return summary

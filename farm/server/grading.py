@@ -1,6 +1,7 @@
 """Grading one transcript over HTTP."""
 
 import io
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import orjson
@@ -15,7 +16,7 @@ from farm.grading.transcripts import review_transcript
 from farm.records.review import Review, Scoring
 from farm.settings import Settings, farm_home
 from farm.store.blobs import FileBlobs
-from farm.store.runs import new_run_id
+from farm.store.runs import Store
 from farm.store.shared import FileShared
 from farm.transcripts.reading import read_transcripts
 from farm.worker import Worker
@@ -24,6 +25,10 @@ _METHOD = (
     "A deterministic lint runs first. A judge then scores each signal that applies, citing steps; counted facts cap "
     f"its scores, and the total is scaled to 100. Each kind of hard flag costs {HARD_FLAG_COST} points and forbids a "
     "pass. With no judge, `score` is null and `pass` is false. Inspired by Agent Arena; these are not Arena's scores."
+)
+_BUDGET_SPENT = (
+    "The server has spent today's budget for grading, which starts again at midnight UTC. "
+    "To allow more, raise budget.run_usd in its farm.toml, or budget.run_tokens if the judge has no price."
 )
 
 
@@ -48,11 +53,16 @@ def grading_routes(settings: Settings, shared: FileShared) -> APIRouter:
         if more:
             raise InputError(f"transcript: holds {len(more) + 1} transcripts; send one at a time")
         scoring = Scoring(rubric=rubrics[request.rubric], threshold=request.threshold, judges=settings.judges)
-        worker = Worker(settings, FileBlobs(farm_home()), shared, new_run_id(), budget=settings.budget)
-        return Response(
-            review_transcript(transcript, "request", settings.lint.rules, scoring, worker).line(),
-            media_type="application/json",
-        )
+        # One day's requests are metered together, as one run is.
+        today = f"served-grading-{datetime.now(UTC):%Y%m%d}"
+        worker = Worker(settings, FileBlobs(farm_home()), shared, today, budget=settings.budget)
+        review = review_transcript(transcript, "request", settings.lint.rules, scoring, worker)
+        if review.judge_usage and review.judge_usage.tokens:
+            with Store() as store:
+                store.add_spending(today, review.judge_usage)
+        if review.reason and "budget.run_" in review.reason:
+            review = review.model_copy(update={"reason": _BUDGET_SPENT})
+        return Response(review.line(), media_type="application/json")
 
     @routes.get("/arena-info")
     def info() -> dict[str, Any]:

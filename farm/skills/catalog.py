@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from farm.skills.plugins import Plugin, holders, read_plugins
 from farm.skills.problems import Problem, warning
 from farm.skills.references import linked_files, outward_paths
 from farm.skills.skill import Skill, relative
+from farm.skills.submodules import CHECK_OUT, Submodule, find_submodules
 from farm.skills.walk import Findings, walk
 
 
@@ -27,16 +29,33 @@ class Catalog:
     common_files: dict[Path, list[Path]] = field(default_factory=dict)  # And as it lists places that skills share.
 
     @cached_property
+    def _is_in_git(self) -> bool:
+        store = self.root / ".git"
+        return store.is_file() or (store / "HEAD").exists()
+
+    @cached_property
+    def submodules(self) -> list[Submodule]:
+        with suppress(InputError):  # Listing skills needs no git. Shipping them does, and `ignored` then says so.
+            return find_submodules(self.root) if self._is_in_git else []
+        return []
+
+    @cached_property
+    def missing_submodules(self) -> list[Path]:
+        return [submodule.folder for submodule in self.submodules if submodule.is_missing]
+
+    @cached_property
     def ignored(self) -> set[Path]:
         """What git ignores is not shipped, and is where a checkout keeps its secrets."""
-        store = self.root / ".git"
-        if not (store.is_file() or (store / "HEAD").exists()):
+        if not self._is_in_git:
             return set()
+        inner = [submodule.folder for submodule in self.submodules if submodule.is_checked_out]
         # Named outright, git also reads a checkout that belongs to another user, as in many CI containers.
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
         try:
             return {
-                self.root / name for name in names(git(self.root, "ls-files", *options, env={"GIT_DIR": str(store)}))
+                top / name
+                for top in (self.root, *inner)
+                for name in names(git(top, "ls-files", *options, env={"GIT_DIR": str(top / ".git")}))
             }
         except InputError as refusal:
             raise InputError(
@@ -147,6 +166,11 @@ def find_skills(paths: list[Path], root: Path | None = None) -> Catalog:
     }
     catalog = Catalog(root, skills, [], plugins, found.problems + problems)
     catalog.chosen = _choose(catalog, starts, found)
+    for folder in catalog.missing_submodules:
+        remedy = f"run `{CHECK_OUT}`, or name the folders that hold your skills"
+        catalog.problems.append(
+            warning(f"{relative(folder, root)}: a submodule that is not checked out; {remedy}", folder)
+        )
     for path in found.contract_files:
         if not _attach(catalog, path) and any(path.is_relative_to(start) for start in starts):
             catalog.problems += _orphan_problems(path, relative(path, root))

@@ -17,8 +17,9 @@ from farm.skills.catalog import Catalog
 from farm.skills.contracts.evals_json import ALL_FIXTURES
 from farm.skills.fixtures import assumed_folders, placements
 from farm.skills.plugins import Plugin
-from farm.skills.shipping import files_below, shared_files, shipped_files
+from farm.skills.shipping import files_below, shared_files, shared_places, shipped_files
 from farm.skills.skill import Skill, folder_name, relative
+from farm.skills.submodules import CHECK_OUT
 
 MAX_PACKED_MB = 500
 
@@ -32,6 +33,7 @@ class Packer:
 
     def package(self, skill: Skill) -> Package:
         if skill not in self._packages:
+            self._require_submodules(skill)
             self._packages[skill] = Package(
                 name=skill.name,
                 path=skill.path,
@@ -77,6 +79,18 @@ class Packer:
 
     def files(self, paths: list[Path]) -> str:
         return self._store({path.name: path for path in paths})
+
+    def _require_submodules(self, skill: Skill) -> None:
+        """Without its submodule's files a sound skill would fail, and be blamed for it."""
+        missing = self._catalog.missing_submodules
+        if not missing:
+            return
+        places = [skill.folder, *shared_places(self._catalog, skill)]
+        places += [Path(os.path.realpath(path)) for path in skill.folder.rglob("*") if path.is_symlink()]
+        for folder in missing:
+            if any(folder.is_relative_to(place) or place.is_relative_to(folder) for place in places):
+                reason = f"{skill.path} uses the submodule {relative(folder, skill.root)}, which is not checked out."
+                raise NoVerdictError(reason, f"Run `{CHECK_OUT}`.")
 
     def _plugin_files(self, skill: Skill) -> PluginFiles | None:
         plugin = self._catalog.plugin_of(skill)

@@ -2,17 +2,17 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Literal
 
 from farm.errors import InputError
 from farm.inputs import MEGABYTE
-from farm.records.archive import Archive
 from farm.records.base import Record
-from farm.records.review import Source
+from farm.records.review import LintRule, Source
 from farm.records.transcript import Transcript
 from farm.transcripts.reading import MAX_TRANSCRIPT_BYTES, read_transcripts
+from farm.transcripts.secrets import Redact, without_secrets
 
 
 class Entry(Record):
@@ -55,23 +55,27 @@ def entries_of_files(sources: Iterable[Source]) -> Iterator[Entry]:
                 yield from entries_of(file, source)
 
 
-def seal(sources: Iterable[Source], raw: Archive, name: str) -> bytes:
-    """A transcript bundle: its name, then one entry per line. `raw` holds each source under its place in the list."""
-    lines = []
-    for at, source in enumerate(sources):
-        for entry in (
-            [Entry(source=source.name, error=source.refusal)]
-            if source.refusal
-            else entries_of(io.BytesIO(raw[str(at)].data), source)
-        ):
-            line = Entry(
-                source=entry.source, error=f"{entry.source}: nested too deeply to be a transcript"
-            ).model_dump_json()
-            with suppress(ValueError):
-                Entry.model_validate_json(sealed := entry.model_dump_json())
-                line = sealed
-            lines.append(line)
-    return "\n".join([name, *lines]).encode()
+def entries_of_data(data: bytes, source: Source) -> Iterator[Entry]:
+    """The entries of a source that was sent through a broker."""
+    if source.refusal:
+        return iter([Entry(source=source.name, error=source.refusal)])
+    return entries_of_bundle(data) if source.is_sealed else entries_of(io.BytesIO(data), source)
+
+
+def seal(entries: Iterable[Entry], name: str, redact: Redact, rules: Sequence[LintRule]) -> bytes:
+    """A transcript bundle, without secrets: its name, then one entry per line."""
+    return "\n".join([name, *(_sealed(entry, redact, rules) for entry in entries)]).encode()
+
+
+def _sealed(entry: Entry, redact: Redact, rules: Sequence[LintRule]) -> str:
+    if entry.transcript is None:
+        return Entry(source=entry.source, error=redact(entry.error or "")).model_dump_json()
+    with suppress(ValueError, RecursionError):
+        transcript = without_secrets(entry.transcript, redact, rules)
+        line = Entry.model_construct(source=entry.source, transcript=transcript).model_dump_json()
+        Entry.model_validate_json(line)
+        return line
+    return Entry(source=entry.source, error=f"{entry.source}: nested too deeply to be a transcript").model_dump_json()
 
 
 def entries_of_bundle(bundle: bytes) -> Iterator[Entry]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from farm.grading.hygiene.custom import find_custom
 from farm.grading.hygiene.errors import find_abandoned
 from farm.grading.hygiene.leaks import find_call_leaks, find_reasoning_leaks
 from farm.grading.hygiene.placeholders import find_placeholders
@@ -13,8 +12,10 @@ from farm.records.review import Flag, Lint, LintRule
 from farm.records.transcript import Transcript
 from farm.redaction import without_known_keys
 from farm.text import one_line
+from farm.transcripts.own_rules import find_custom
 
 _MOST_PER_RULE = 20
+REDACTED = "[redacted]"
 
 
 class Rule(NamedTuple):
@@ -38,6 +39,12 @@ def lint(transcript: Transcript, own_rules: Sequence[LintRule] = ()) -> Lint:
         for hit in islice(rule.find(transcript), _MOST_PER_RULE)
     ]
     found += [(rule.name, rule.severity, step, excerpt) for rule, step, excerpt in find_custom(transcript, own_rules)]
+    if transcript.matched_before_redaction:
+        still_found = {(name, step) for name, _, step, _ in found}
+        severities = {rule.name: rule.severity for rule in own_rules}
+        for name, step in dict.fromkeys(transcript.matched_before_redaction):
+            if name in severities and (name, step) not in still_found:
+                found.append((name, severities[name], step, REDACTED))
     flags: dict[str, list[Flag]] = {"hard": [], "soft": []}
     seen: Counter[str] = Counter()
     for name, severity, step, excerpt in found:

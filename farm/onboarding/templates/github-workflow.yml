@@ -18,6 +18,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+          submodules: recursive
           persist-credentials: false
       - run: pipx install "${SKILLFARM_SOURCE:?Set it to the git URL of skillfarm}"
       - run: farm run --changed --json --html "$RUNNER_TEMP/skillfarm.html" > "$RUNNER_TEMP/skillfarm.json"

@@ -16,6 +16,7 @@ skillfarm:
   # Needs a privileged runner. With a farm of your own, drop the service and add --server URL.
   services: [docker:dind]
   variables:
+    GIT_SUBMODULE_STRATEGY: recursive
     DOCKER_HOST: tcp://docker:2375
     DOCKER_TLS_CERTDIR: ""
     FARM_WORK_DIR: $CI_BUILDS_DIR # The service sees this folder too.
