@@ -38,8 +38,11 @@ def examine(catalog: Catalog, target: str) -> Change:
     notes, doubts = [], _unseen_submodules(catalog, base, set(paths))
     with at_commit(catalog, base, _to_compare(catalog, set(paths)), paths, whole=False) as before:
         selected = select(catalog, changed, before)
+        guides = {path for path in paths if path.name.lower() == "skill.md"}
         for old in before.skills.values():
             new = counterpart(old, catalog, before)
+            if new and new.path != old.path and new.guide_file not in guides:
+                new = None  # It was there all along, and only has the same name or text.
             if new is None and (left := _left_behind(catalog, catalog.root / old.path)):
                 doubts.append(
                     f"{old.path}: its SKILL.md is gone, so no agent will load it, but {relative(left, catalog.root)} "

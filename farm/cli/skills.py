@@ -137,12 +137,12 @@ def run(
     conclude(result, as_json, junit, html)
 
 
-def show_run(result: "Run", as_json: bool) -> None:
+def show_run(result: "Run", as_json: bool, *, is_demo: bool = False) -> None:
     if as_json:
         return common.print_json(result)
     from farm.reports.terminal import show_summary
 
-    return show_summary(common.screen(), result)
+    return show_summary(common.screen(), result, is_demo=is_demo)
 
 
 def conclude(result: "Run", as_json: bool, junit: Path | None = None, html: Path | None = None) -> None:
@@ -175,7 +175,7 @@ def demo(
     typer.echo(NOTICE, err=True)
     with TrialProgress(may_ask=False) as progress:
         result = run_demo(common.settings_from(config, sandbox=sandbox, image=image), progress)
-    show_run(result, as_json)
+    show_run(result, as_json, is_demo=True)
     if html:
         common.write_file(html, render(result, "html"))
     unexpected = surprises(result)

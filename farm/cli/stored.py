@@ -62,7 +62,9 @@ def show(
             return show_other(store, entry, as_json)
         result = store.run(entry.run)
         if case is None:
-            return common.print_json(result) if as_json else show_summary(common.screen(), result, everything=True)
+            if as_json:
+                return common.print_json(result)
+            return show_summary(common.screen(), result, everything=True, is_demo=entry.kind == "demo")
         trials = [
             t
             for t in result.trials

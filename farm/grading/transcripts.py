@@ -36,7 +36,7 @@ def review_transcript(
     quotes_it = review.lint.hard or review.lint.soft or review.corrections or review.signs
     if not quotes_it and scoring is None:
         return review
-    redacted = without_secrets(transcript, _redact_for(worker))
+    redacted = without_secrets(transcript, _redact_for(worker), rules)
     if redacted is not transcript:
         found = _with_excerpts_of(lint(redacted, rules), review.lint)
         review = _linted(redacted, source, found, *_from_facts(redacted))

@@ -42,8 +42,8 @@ class Transcript:
     cwd: str | None = None
     truncated: bool = False
     run_error: str | None = None
-    # The name of each of the user's lint rules that matched while the secrets were still in it, with the step.
-    matched_before_redaction: list[tuple[str, int]] = field(default_factory=list)
+    # Once secrets are taken out: each of the user's lint rules that matched the original, by name and step.
+    matched_before_redaction: list[tuple[str, int]] | None = None
 
     def numbered(self) -> Iterator[tuple[int, Step]]:
         """Findings cite steps by these numbers."""

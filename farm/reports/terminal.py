@@ -13,7 +13,7 @@ from farm.transcripts.tools import shell_command
 _MOST_SKILLS, _MOST_FAILURES, _MOST_LINES = 40, 20, 14
 
 
-def show_summary(screen: Screen, run: Run, *, everything: bool = False) -> None:
+def show_summary(screen: Screen, run: Run, *, everything: bool = False, is_demo: bool = False) -> None:
     _skills(screen, run, None if everything else _MOST_SKILLS)
     failures = wording.failures(run)
     for trial, outcome in failures[: None if everything else _MOST_FAILURES]:
@@ -48,7 +48,8 @@ def show_summary(screen: Screen, run: Run, *, everything: bool = False) -> None:
         f"  {wording.totals(run)}  ",
         (f"({'; '.join(details)})", "dim"),
     )
-    if command := _next_command(run, failures):
+    command = "farm demo --copy my-skills" if is_demo else _next_command(run, failures)
+    if command:
         screen.line(("Next: ", "dim"), command)
 
 

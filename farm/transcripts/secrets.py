@@ -12,7 +12,7 @@ from farm.transcripts.tools import strings_in
 Redact = Callable[[str], str]
 
 
-def without_secrets(transcript: Transcript, redact: Redact, rules: Sequence[LintRule] = ()) -> Transcript:
+def without_secrets(transcript: Transcript, redact: Redact, rules: Sequence[LintRule]) -> Transcript:
     """A redacted copy, or the transcript itself where it holds no secret.
 
     A user's rule may be there to find a leaked key, so the copy notes where each of `rules` matched the original.
@@ -20,13 +20,15 @@ def without_secrets(transcript: Transcript, redact: Redact, rules: Sequence[Lint
     whole = _all_text(transcript)
     if redact(whole) == whole:
         return transcript
-    matched = [(rule.name, step) for rule, step, _ in find_custom(transcript, rules)]
+    matched = transcript.matched_before_redaction
+    if matched is None:
+        matched = [(rule.name, step) for rule, step, _ in find_custom(transcript, rules)]
     return replace(
         transcript,
         steps=[_step(step, redact) for step in transcript.steps],
         cwd=transcript.cwd and redact(transcript.cwd),
         run_error=transcript.run_error and redact(transcript.run_error),
-        matched_before_redaction=[*transcript.matched_before_redaction, *matched],
+        matched_before_redaction=matched,
     )
 
 

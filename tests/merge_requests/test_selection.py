@@ -131,3 +131,35 @@ def test_an_unknown_base_is_bad_input(marketplace):
     done = marketplace.run("--changed", "no-such-branch")
 
     assert (done.code, "no-such-branch" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "command", [("rm", "skills/apart/SKILL.md"), ("mv", "skills/apart/SKILL.md", "skills/apart/a")]
+)
+def test_a_skill_that_loses_only_its_guide_is_undecided_and_one_deleted_whole_passes(marketplace, command):
+    marketplace.git(*command)
+    half = marketplace.run("--changed", "main")
+    assert (half.code, "skills/apart: its SKILL.md is gone" in half.json["notes"][0]) == (3, True)
+
+    marketplace.git("rm", "-rf", "skills/apart")
+    marketplace.write("skills/apart/scripts/__pycache__/add.pyc", "left over")
+    whole = marketplace.run("--changed", "main")
+    assert (whole.code, whole.json["notes"][0]) == (0, "skills/apart was deleted.")
+
+
+def test_the_root_readme_selects_only_the_skills_that_read_it(project):
+    project.write(".claude-plugin/plugin.json", {"name": "kit"})
+    project.write("README.md", "About.\n")
+    project.write("scripts/make_index.py", 'open(Path(__file__).parents[1] / "README.md", "w")\n')
+    project.adder("silent")
+    project.adder("mentions", guide='Update docs/README.md, or the user\'s "README.md".')
+    project.adder("writes", files={"scripts/new.py": 'open("README.md", "w")\n'})
+    project.adder("by-variable", guide="Read ${CLAUDE_PLUGIN_ROOT}/README.md.")
+    project.adder("by-link", guide="Read [this](../../README.md).")
+    project.adder("by-script", files={"scripts/about.py": 'open(Path(__file__).parents[3] / "README.md")\n'})
+    project.adder("by-tool", guide="Run ${CLAUDE_PLUGIN_ROOT}/scripts/make_index.py.")
+    project.commit()
+
+    project.write("README.md", "More.\n")
+
+    assert selected(project, "main").keys() == {"by-variable", "by-link", "by-script", "by-tool"}

@@ -123,3 +123,26 @@ def test_a_damaged_blob_is_refused_and_mended_by_storing_it_again(tmp_path, dama
         blobs.get(digest)
 
     assert blobs.get(blobs.put(b"content")) == b"content"
+
+
+def open_to_others(folder):
+    return sorted(path.name for path in folder.iterdir() if path.stat().st_mode & 0o077)
+
+
+def test_a_store_in_a_folder_made_beforehand_is_private(project):
+    project.home.mkdir()
+    project.home.chmod(0o755)
+
+    project.farm("lint", "--text", "Hello.")
+
+    assert [path.stat().st_mode & 0o777 for path in (project.home, project.home / "farm.db")] == [0o700, 0o600]
+
+
+def test_a_folder_with_other_uses_keeps_its_mode_and_only_the_store_in_it_is_closed(project):
+    project.write("../home/theirs.txt", "Not ours.").chmod(0o644)
+    project.home.chmod(0o755)
+    project.adder(setup=["true"])
+
+    assert project.run().code == 0
+
+    assert (project.home.stat().st_mode & 0o777, open_to_others(project.home)) == (0o755, ["theirs.txt"])

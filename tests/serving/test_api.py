@@ -188,3 +188,19 @@ def test_readiness_follows_the_pools(project, farm):
         assert client.get("/readyz").status_code == 200
         assert 'skillfarm_slots{pool="executor"} 2' in client.get("/metrics").text
         assert "executor slots busy" in client.get("/").text
+
+
+def test_grading_is_counted_and_held_to_a_budget_that_outlasts_a_restart(project, model):
+    project.use_model(model, judge=True, price={"input": 1e6, "output": 1e6})
+    project.configure(budget={"run_usd": 0.5})
+    with serving(project) as client:
+        paid = client.post(GRADE, json={"transcript": CLEAN}).json()
+    by_command = project.farm("grade", "--text", "Hello.", "--json").json
+    with serving(project) as client:
+        refused = client.post(GRADE, json={"transcript": "User: And 3+3?\nAssistant: 6."}).json()
+        repeated = client.post(GRADE, json={"transcript": CLEAN}).json()
+        metrics = client.get("/metrics").text
+
+    assert (paid["score"], repeated["score"], refused["score"], refused["pass"]) == (100, 100, None, False)
+    assert ("today's budget" in refused["reason"], len(model.judge_requests)) == (True, 2)
+    assert f"skillfarm_cost_usd {paid['judge_usage']['cost_usd'] + by_command['judge_usage']['cost_usd']}\n" in metrics

@@ -20,7 +20,7 @@ OUTAGE = (redis.ConnectionError, redis.TimeoutError, OSError)
 def without_password(url: str) -> str:
     """The URL as it may be shown. A password can stand in front of the host, or among the options."""
     url = re.sub(r"(?i)([?&;][^?&;=]*password=).*", r"\1…", url)
-    return re.sub(r"^((?:[\w+]+:/+)?[^:/@]*):.*@", r"\1:…@", url)
+    return re.sub(r"^((?:[\w+]+:/+)?+[^:/@]*):.*@", r"\1:…@", url)
 
 
 def connect(url: str) -> Any:

@@ -16,6 +16,7 @@ from farm.transcripts.own_rules import find_custom
 
 _MOST_PER_RULE = 20
 REDACTED = "[redacted]"
+_Finding = tuple[str, Literal["hard", "soft"], int, str]  # Rule, severity, step and excerpt.
 
 
 class Rule(NamedTuple):
@@ -33,18 +34,12 @@ RULES = {
 
 
 def lint(transcript: Transcript, own_rules: Sequence[LintRule] = ()) -> Lint:
-    found = [
+    found: list[_Finding] = [
         (name, rule.severity, *hit)
         for name, rule in RULES.items()
         for hit in islice(rule.find(transcript), _MOST_PER_RULE)
     ]
-    found += [(rule.name, rule.severity, step, excerpt) for rule, step, excerpt in find_custom(transcript, own_rules)]
-    if transcript.matched_before_redaction:
-        still_found = {(name, step) for name, _, step, _ in found}
-        severities = {rule.name: rule.severity for rule in own_rules}
-        for name, step in dict.fromkeys(transcript.matched_before_redaction):
-            if name in severities and (name, step) not in still_found:
-                found.append((name, severities[name], step, REDACTED))
+    found += _own_findings(transcript, own_rules)
     flags: dict[str, list[Flag]] = {"hard": [], "soft": []}
     seen: Counter[str] = Counter()
     for name, severity, step, excerpt in found:
@@ -54,3 +49,18 @@ def lint(transcript: Transcript, own_rules: Sequence[LintRule] = ()) -> Lint:
                 Flag(rule=name, step=step, excerpt=one_line(without_known_keys(excerpt[:1000]), 160))
             )
     return Lint(hard=tuple(flags["hard"]), soft=tuple(flags["soft"]))
+
+
+def _own_findings(transcript: Transcript, rules: Sequence[LintRule]) -> list[_Finding]:
+    """In a redacted transcript, what counts is what matched the original."""
+    found = [(rule.name, rule.severity, step, excerpt) for rule, step, excerpt in find_custom(transcript, rules)]
+    if transcript.matched_before_redaction is None:
+        return found
+    matched = sorted(set(transcript.matched_before_redaction))
+    excerpts = {(name, step): excerpt for name, _, step, excerpt in found}
+    return [
+        (rule.name, rule.severity, step, excerpts.get((name, step), REDACTED))
+        for rule in rules
+        for name, step in matched
+        if name == rule.name
+    ]

@@ -1,0 +1,62 @@
+"""A store of version 1 opens whole.
+
+stores/version-1.tar.xz was written by the release that had that version. In a repository named "audit", with a
+scripted model, it ran `farm demo`, `farm run`, `farm audit`, `farm grade` and `farm lint`, in this order.
+"""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from support.project import ADD
+from support.server import serving
+
+
+@pytest.fixture
+def runs(project):
+    """The runs' ids, by kind."""
+    with tarfile.open(Path(__file__).parent / "stores/version-1.tar.xz") as archive:
+        archive.extractall(project.home, filter="data")
+    return {entry["kind"]: entry["run"] for entry in project.farm("runs", "--json").json["runs"]}
+
+
+def statuses(done):
+    return {trial["skill"]: trial["status"] for trial in done.trials}
+
+
+def test_every_run_gets_its_kind_and_can_be_shown(project, runs):
+    assert list(runs) == ["lint", "grade", "audit", "skills", "demo"]
+    assert {project.farm("show", run).code for run in runs.values()} == {0}
+    assert statuses(project.farm("show", runs["skills"], "--json")) == {"broken": "fail", "sound": "pass"}
+    assert "NameError" in project.farm("show", runs["skills"], "broken").out
+    assert project.farm("show", runs["grade"], "--json").json["score"] == 100
+    assert project.farm("show", "last", "--json").json["lint"]["hard"][0]["rule"] == "placeholder"
+    assert [arm["n"] for arm in project.farm("leaderboard", "--json").json["arms"]] == [2]
+
+
+@pytest.mark.parametrize("form", ["html", "markdown", "csv", "junit"])
+def test_a_run_can_be_reported(project, runs, form):
+    done = project.farm("report", "last", "--format", form)
+
+    assert (done.code, "broken" in done.out) == (0, True)
+
+
+def test_a_run_can_be_regraded_after_gc_with_its_repository_gone(project, runs, model):
+    project.use_model(model, judge=True)
+    project.configure(judge={"chain": []})
+    assert project.farm("gc", "--days", 0, "--keep", 5).code == 0
+
+    assert statuses(project.farm("regrade", runs["skills"], "--json")) == {"broken": "fail", "sound": "pass"}
+
+
+def test_a_stored_patch_applies_in_a_new_checkout(project, runs):
+    folder = project.adder("broken", script=ADD.replace("sum(", "summ("))
+
+    assert project.farm("fix", runs["skills"]).code == 0
+    assert (folder / "scripts/add.py").read_text() == ADD
+
+
+def test_the_dashboard_shows_every_run(project, runs):
+    with serving(project) as client:
+        assert {client.get(f"/runs/{run}").status_code for run in runs.values()} == {200}
