@@ -36,8 +36,10 @@ def select(catalog: Catalog, changed: Difference, before: Catalog) -> dict[Skill
         selected.setdefault(skill, Selected(f"depends on {lost.name}, which was moved or deleted", touched=False))
     _add_dependents(catalog, selected)
     reworded = {skill for skill, why in selected.items() if why.touched and _is_reworded(skill, catalog, before)}
+    if not reworded:
+        return selected
     rivals = Rivals(catalog)
-    for skill in catalog.skills.values() if reworded else ():
+    for skill in catalog.skills.values():
         competing = rivals.of(skill) if skill not in selected and any(map(tests_choice, skill.cases)) else []
         if rival := next((other for other in competing if other in reworded), None):
             reason = f"trigger tests only: the description of {rival.name} changed"
@@ -59,8 +61,10 @@ def _through_links(root: Path, changed: list[Path]) -> dict[Path, Path]:
     """Each changed file, under its own name and under every link that leads to it."""
     paths = {path: path for path in changed}
     links = {link: Path(os.path.realpath(link)) for link in tracked_links(root)}
+    if not links:
+        return paths
     below: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-    for path in changed if links else ():
+    for path in changed:
         for end in range(1, len(path.parts) + 1):
             below[path.parts[:end]].append(path)
     for link, target in links.items():
@@ -77,21 +81,31 @@ def _touched(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selecte
             selected.setdefault(skill, Selected(f"{relative(real, catalog.root)} changed"))
         if not owners or "evals" in path.parts:
             unowned |= dict.fromkeys((path, *path.parents[: len(path.parts) - len(catalog.root.parts) - 1]), real)
-    # By its place and not by its plugin, which is unknown once the manifest is broken or gone.
-    manifests = {
-        p.parent.parent: real for p, real in changed.items() if p.parts[-2:] == (".claude-plugin", "plugin.json")
-    }
-    for folder, skill in catalog.skills.items() if manifests else ():
-        if top := next((above for above in folder.parents if above in manifests), None):
-            selected.setdefault(skill, Selected(f"{relative(manifests[top], catalog.root)} changed, which it uses"))
+    selected = _by_manifest(catalog, changed) | selected
+    if not unowned:
+        return selected
     deleted = [place for place in unowned if not os.path.lexists(place)]
-    for skill in catalog.skills.values() if unowned else ():
+    for skill in catalog.skills.values():
         if skill in selected:
             continue
         for place in _outside(catalog, skill, unowned, deleted):
             if place in unowned:
                 selected[skill] = Selected(f"{relative(unowned[place], catalog.root)} changed, which it uses")
                 break
+    return selected
+
+
+def _by_manifest(catalog: Catalog, changed: dict[Path, Path]) -> dict[Skill, Selected]:
+    """The skills below a changed plugin.json. They go by place, since a broken or deleted one names no plugin."""
+    manifests = {
+        p.parent.parent: real for p, real in changed.items() if p.parts[-2:] == (".claude-plugin", "plugin.json")
+    }
+    if not manifests:
+        return {}
+    selected = {}
+    for folder, skill in catalog.skills.items():
+        if top := next((above for above in folder.parents if above in manifests), None):
+            selected[skill] = Selected(f"{relative(manifests[top], catalog.root)} changed, which it uses")
     return selected
 
 
@@ -128,11 +142,13 @@ def _outside(catalog: Catalog, skill: Skill, unowned: dict[Path, Path], deleted:
 
 def _pointing_to(catalog: Catalog, gone: list[Skill]) -> Iterator[tuple[Skill, Skill]]:
     """Each skill that names one of `gone` or links into it, with the first such."""
+    if not gone:
+        return
     ranks: dict[str | Path, int] = {}
     for rank, old in enumerate(gone):
         for key in (old.name, old.path, old.folder.name, catalog.root / old.path):
             ranks.setdefault(key, rank)
-    for skill in catalog.skills.values() if gone else ():
+    for skill in catalog.skills.values():
         keys: list[str | Path] = [*skill.depends_on]
         keys += [place for path in catalog.outward_references(skill) for place in (path, *path.parents)]
         if found := [ranks[key] for key in keys if key in ranks]:
@@ -140,8 +156,10 @@ def _pointing_to(catalog: Catalog, gone: list[Skill]) -> Iterator[tuple[Skill, S
 
 
 def _add_dependents(catalog: Catalog, selected: dict[Skill, Selected]) -> None:
+    if not selected:
+        return
     dependents: dict[Skill, list[tuple[Skill, str]]] = defaultdict(list)
-    for skill in catalog.skills.values() if selected else ():
+    for skill in catalog.skills.values():
         for needed, why in catalog.direct_dependencies(skill).items():
             dependents[needed].append((skill, why))
     pending = list(selected)

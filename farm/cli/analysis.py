@@ -90,7 +90,7 @@ def calibrate(
     settings, known = common.settings_from(config, budget, broker=broker), read_labels(labels) if labels else None
     with_each = [settings.updated("judge", chain=[name]) for name in split(judge)]
     with api.Store() as store:
-        names = [store.find(name, ["skills", "demo", "grade"]).run for name in runs or ["last"]]
+        names = [store.find_to_show(name).run for name in runs or ["last"]]
         regraded = [
             api.regrade(name, judged, store, sample=sample, reread=False).run
             for name in names

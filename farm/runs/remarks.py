@@ -43,7 +43,7 @@ def on_skills(catalog: Catalog, chosen: Chosen, change: "Change | None") -> list
     notes = [*map(str, problems), *(change.notes if change else ())]
     if change and (outside := sorted(skill.path for skill in change.selected.keys() - set(catalog.chosen))):
         notes.append(f"The change also affects {first_few(outside)}, outside the given path and not run.")
-    elif change and not change.selected:
+    elif change and not change.selected and not change.doubts:
         notes.append("The change touches no skill, so nothing was run.")
     return notes
 

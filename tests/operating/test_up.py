@@ -48,6 +48,7 @@ def test_up_runs_skills_restarts_what_dies_and_leaves_nothing_on_ctrl_c(project,
             addresses = json.loads(up.stdout.readline() or pytest.fail(up.stderr.read()))
             [name] = wait_until(lambda: flower_workers(addresses))
             assert name.startswith("executor-")
+            assert project.home.stat().st_mode & 0o777 == 0o700
             assert httpx.get(addresses["flower"]).status_code == 401
             assert httpx.get(addresses["flower"], auth=("farm", "wrong")).status_code == 401
             anonymous = f"redis://{addresses['broker'].partition('@')[2]}"
