@@ -35,10 +35,16 @@ def git_limited(seconds: float, is_stopped: Callable[[], bool]) -> Iterator[None
         _limit.reset(token)
 
 
+def _environment() -> dict[str, str]:
+    """Inside a git hook, variables would point every command at the hook's repository, whatever folder we name."""
+    of_a_hook = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    return {name: value for name, value in os.environ.items() if name not in of_a_hook} | {"GIT_TERMINAL_PROMPT": "0"}
+
+
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
     # The repository may be someone else's: its settings must not start programs.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-C", str(folder), *arguments]
-    environment = os.environ | {"GIT_TERMINAL_PROMPT": "0"} | (env or {})
+    environment = _environment() | (env or {})
     try:
         if limit := _limit.get():
             done = _run_within(limit, command, stdin, environment)
@@ -93,3 +99,8 @@ def names(output: bytes | str) -> list[str]:
 
 def repository_root(path: Path) -> Path | None:
     return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
+def checkout_of(path: Path) -> Path:
+    """The top of the git checkout that holds `path`; outside one, `path` itself."""
+    return repository_root(path) or path

@@ -137,12 +137,12 @@ def run(
     conclude(result, as_json, junit, html)
 
 
-def show_run(result: "Run", as_json: bool) -> None:
+def show_run(result: "Run", as_json: bool, *, is_demo: bool = False) -> None:
     if as_json:
         return common.print_json(result)
     from farm.reports.terminal import show_summary
 
-    return show_summary(common.screen(), result)
+    return show_summary(common.screen(), result, is_demo=is_demo)
 
 
 def conclude(result: "Run", as_json: bool, junit: Path | None = None, html: Path | None = None) -> None:
@@ -175,7 +175,7 @@ def demo(
     typer.echo(NOTICE, err=True)
     with TrialProgress(may_ask=False) as progress:
         result = run_demo(common.settings_from(config, sandbox=sandbox, image=image), progress)
-    show_run(result, as_json)
+    show_run(result, as_json, is_demo=True)
     if html:
         common.write_file(html, render(result, "html"))
     unexpected = surprises(result)
@@ -194,7 +194,7 @@ def fix(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Apply a run's verified patches to the repository."""
+    """Apply a run's verified patches to this checkout."""
     from farm.runs.fixing import apply_verified
 
     common.settings_from(config)
@@ -210,5 +210,5 @@ def fix(
     if not fixes:
         typer.echo("That run has no verified patch. `farm runs` lists the earlier ones.", err=True)
     if any(fix.state == "does not apply" for fix in fixes):
-        typer.echo("The files have changed since the patch was proved; `farm run` makes a new one.", err=True)
+        typer.echo("The files here are not those that the patch was proved on; `farm run` makes a new one.", err=True)
     raise typer.Exit(1 if any(fix.state == "does not apply" for fix in fixes) else 0)

@@ -42,6 +42,8 @@ class Transcript:
     cwd: str | None = None
     truncated: bool = False
     run_error: str | None = None
+    # Once secrets are taken out: each of the user's lint rules that matched the original, by name and step.
+    matched_before_redaction: list[tuple[str, int]] | None = None
 
     def numbered(self) -> Iterator[tuple[int, Step]]:
         """Findings cite steps by these numbers."""
