@@ -1,4 +1,4 @@
-"""What a worker does beside its jobs: says that it is alive, and clears up after workers that died."""
+"""What a worker does beside its jobs: says that it is alive and how it is set up, and clears up after dead workers."""
 
 import logging
 import os
@@ -13,9 +13,9 @@ import redis
 from farm.dispatch.broker.connection import connect
 from farm.dispatch.broker.keys import Keys
 from farm.dispatch.broker.presence import ANNOUNCE_EVERY_S, Presence, announce, withdraw
-from farm.dispatch.profile import profile_of
+from farm.dispatch.broker.profiles import answer_question
 from farm.errors import FarmError
-from farm.sandbox.choice import sweep
+from farm.sandbox.choice import base_image, choose_sandbox, sweep
 from farm.settings import Settings
 
 _SWEEP_EVERY_S = 30
@@ -44,14 +44,14 @@ def _keep_up(worker: int, url: str, keys: Keys, presence: Presence, settings: Se
     client, next_word, next_sweep = connect(url), 0.0, 0.0
     has_subscription = any(model.subscription for model in settings.models.values())
     starts_sandboxes = keys.pool != "grader" or has_subscription
+    if keys.pool == "executor":
+        with suppress(FarmError):  # It counts as alive only once it has its image.
+            if choose_sandbox(settings).name == "docker":
+                base_image(settings)
     while os.getppid() == worker:
-        if keys.pool == "executor" and time.monotonic() > next_sweep:
-            with suppress(FarmError):  # An image's tag may have moved.
-                current = presence.model_copy(update={"profile": profile_of(settings, set())})
-                if current != presence:
-                    with suppress(redis.RedisError):
-                        withdraw(client, keys, presence)
-                    presence, next_word = current, 0.0
+        if keys.pool == "executor":
+            with suppress(redis.RedisError, ValueError):
+                answer_question(client, presence.name, settings)
         if time.monotonic() > next_word:
             with suppress(redis.RedisError):
                 announce(client, keys, presence)

@@ -60,6 +60,9 @@ def orchestrate(
             run, commission = orchestration.commission_for(
                 task or str(plan), parts, workspace, output, scoring, rounds, settings, store
             )
+        if budget is not None:
+            commission = commission.model_copy(update={"budget_usd": budget})
+        settings = settings.updated("budget", run_usd=commission.budget_usd)
         if dry_run:
             return common.print_json(
                 orchestration.plan_only(run, commission, settings, store).model_dump_json(indent=2)

@@ -106,6 +106,7 @@ def run(
         "baseline": baseline,
         "signals": signals,
         "seed": seed,
+        "budget_given": budget is not None,
     }
     given |= {"record": record, "replay": replay, "recordings": recordings, "suggest": suggest, "randomize": randomize}
     lists = {"cases": case or [], "runtimes": split(runtime), "models": split(model), "versions": split(version)}
@@ -131,7 +132,7 @@ def run(
 
                 result = run_on_server(server, options, settings, store)
             elif resume:
-                result = api.resume_skills(resume, settings, store, progress)
+                result = api.resume_skills(resume, settings, store, progress, budget_given=options.budget_given)
             else:
                 result = api.run_skills(options, settings, store, progress)
     conclude(result, as_json, junit, html)

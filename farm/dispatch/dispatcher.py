@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from farm.dispatch.jobs import Job, Outcome
-from farm.dispatch.profile import Profile
 from farm.errors import CancelledError, NoVerdictError, SkipError
+from farm.execution.profile import Profile
 from farm.records.base import Record
 from farm.store.runs import Store
 
@@ -45,7 +45,7 @@ class Backend(Protocol):
         """How many jobs it should hold at once."""
 
     def profiles(self, images: set[str]) -> list[Profile]:
-        """How its executors are set up. `images` are the names that contracts ask for."""
+        """How its executors are set up now. `images` are the names that contracts ask for."""
 
     def submit(self, job: Job) -> None: ...
 
@@ -71,6 +71,7 @@ class Dispatcher:
         self._run, self._store, self._backend, self._tick = run, store, backend, tick
         self._unstarted: deque[_Task] = deque()
         self._waiting: dict[str, list[_Task]] = {}
+        self._spent = store.spending(run)
 
     def drive(self, flows: Iterable[Flow[Any]]) -> None:
         """Flows are taken only as the window has room, so a sweep of any size needs little memory."""
@@ -102,6 +103,7 @@ class Dispatcher:
         """Stores the result at once, so that no later step can lose it. An unsettled one is retried on resume."""
         asked = self._waiting[job.id][0].asked
         assert asked is not None
+        self._note_spending(outcome)
         if fault := outcome.fault:
             if fault.skip:
                 return SkipError(fault.skip, fault.reason, fault.remedy)
@@ -113,6 +115,13 @@ class Dispatcher:
         if asked.keep and getattr(value, "settled", True):
             self._store.save_job_result(self._run, job.id, outcome.result or "")
         return value
+
+    def _note_spending(self, outcome: Outcome) -> None:
+        """Stored apart from the results, since a job that ended in a fault was paid for too."""
+        grown = {unit: total for unit, total in outcome.spent.items() if total > self._spent.get(unit, 0)}
+        if grown:
+            self._spent = self._spent | grown
+            self._store.save_spending(self._run, self._spent)
 
     def _advance(self, task: _Task, value: object) -> None:
         while True:
@@ -132,7 +141,7 @@ class Dispatcher:
     def _submit(self, task: _Task, asked: Ask) -> None:
         task.asked = asked
         if asked.job.id not in self._waiting:
-            self._backend.submit(asked.job)
+            self._backend.submit(asked.job.model_copy(update={"spent": self._spent}))
         self._waiting.setdefault(asked.job.id, []).append(task)
 
     def _finish(self, task: _Task, result: object) -> None:

@@ -1,6 +1,7 @@
 """The kinds of job, and the one function through which every backend runs them."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any, Literal, get_type_hints
@@ -37,6 +38,9 @@ class Job(Record):
     account: str = Field("", description="Tells apart the repeats of one trial, and names their budget.")
     budget: Budget = Field(default_factory=Budget)
     lane: str = Field("", description="What an executor must offer to take it.")
+    fresh: bool = Field(False, description="It may use nothing that another run left.")
+    repeat: int = 1
+    spent: dict[str, float] = Field({}, description="What the run is known to have spent, by unit.")
 
     @cached_property
     def id(self) -> str:
@@ -51,6 +55,7 @@ class Job(Record):
 class Outcome(Record):
     result: str | None = None
     fault: Fault | None = None
+    spent: dict[str, float] = Field({}, description="What the run had spent when the job ended, by unit.")
 
 
 def lost(attempts: int) -> Outcome:
@@ -64,6 +69,12 @@ def job_function(kind: str) -> Any:
 
 
 def run_job(job: Job, worker: Worker) -> Outcome:
+    worker = replace(worker, fresh=job.fresh, repeat=job.repeat, spent=dict(job.spent))
+    outcome = _attempt(job, worker)
+    return Outcome(result=outcome.result, fault=outcome.fault, spent=dict(worker.spent))
+
+
+def _attempt(job: Job, worker: Worker) -> Outcome:
     try:
         function = job_function(job.kind)
         order = get_type_hints(function)["order"].model_validate_json(job.payload)

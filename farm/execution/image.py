@@ -1,7 +1,9 @@
 """The image for an order: the operator's, the contract's or ours, with the agent added where it is needed."""
 
 import posixpath
+from dataclasses import dataclass
 
+from farm.execution.profile import Profile, image_asked_for, profile_of
 from farm.execution.runtimes.adapters import ADAPTERS
 from farm.records.archive import Archive
 from farm.records.order import Order
@@ -9,23 +11,35 @@ from farm.sandbox.choice import base_image, image_once_per_run
 from farm.worker import Worker
 
 
-def image_for(order: Order, worker: Worker) -> str:
-    needs = (order.runtime, order.needs.image, order.build_context)
-    return image_once_per_run(worker.run, needs, lambda: _resolve(order, worker))
+@dataclass(frozen=True)
+class System:
+    image: str  # Empty where the sandbox runs none.
+    profile: Profile  # Taken when the image was chosen, so it holds even if a tag moves later in the run.
 
 
-def _resolve(order: Order, worker: Worker) -> str:
-    from farm.sandbox.images.build import built, pulled
+def system_for(order: Order, worker: Worker, sandbox: str) -> System:
+    asked = image_asked_for(order)
 
-    settings = worker.settings
-    if order.needs.dockerfile and order.build_context:
-        image = built(
-            "contract", Archive(worker.blobs.get(order.build_context)), posixpath.basename(order.needs.dockerfile), {}
-        )
+    def prepare() -> System:
+        image = _resolve(order, worker, asked) if sandbox == "docker" else ""
+        return System(image, profile_of(worker.settings, [asked] if asked else [], worker.run))
+
+    return image_once_per_run(worker.run, (order.runtime, asked), prepare)
+
+
+def _resolve(order: Order, worker: Worker, asked: str | None) -> str:
+    from farm.sandbox.images.build import built_for_contract, pulled
+
+    settings, fresh_run = worker.settings, worker.fresh_run
+    if asked is None:
+        image = base_image(settings, fresh_run)
+    elif order.needs.dockerfile and order.build_context:
+        context = Archive(worker.blobs.get(order.build_context))
+        image = built_for_contract(asked, context, posixpath.basename(order.needs.dockerfile), fresh_run)
     else:
-        image = pulled(order.needs.image) if order.needs.image else base_image(settings)
+        image = pulled(asked, fresh_run)
     adapter = ADAPTERS.get(order.runtime)
-    operators_own = settings.run.image and order.needs.image in (None, settings.run.image) and not order.build_context
+    operators_own = settings.run.image and asked in (None, settings.run.image)
     if adapter is None or operators_own:
         return image
-    return adapter.cli.added_to(image, settings)
+    return adapter.cli.added_to(image, settings, fresh_run)

@@ -1,21 +1,22 @@
 """Lays out a trial's workspace: fixtures, skills, and the result of `setup`."""
 
-import json
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from farm.errors import NoVerdictError
-from farm.records.archive import Archive
-from farm.records.base import digest_of
+from farm.execution.profile import Profile, setup_key
+from farm.records.archive import Archive, File
 from farm.records.order import WORKSPACE, Order
 from farm.records.stores import Blobs
 from farm.sandbox import tree
 from farm.sandbox.base import Sandbox, Spec
-from farm.sandbox.folder import HOME, Folder, exclusive, trial_folder
+from farm.sandbox.folder import HOME, Folder, exclusive, is_first_in_run, remove_tree, shared, trial_folder
 from farm.sandbox.gateway.front import Gateway
 from farm.sandbox.gateway.hosts import HostPolicy
 from farm.sandbox.session import open_session
@@ -28,7 +29,7 @@ _INSTALL = re.compile(
 )
 
 
-def stage(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec) -> set[str]:
+def stage(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, profile: Profile) -> set[str]:
     """Returns the paths that are known to hold the fixtures unchanged."""
     fixtures = Archive(worker.blobs.get(order.fixtures))
     try:
@@ -38,7 +39,9 @@ def stage(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec) -> set[str
             return set(fixtures)
         uses_fixtures = not all(_only_installs(command, fixtures) for command in order.needs.setup)
         spec.folder.put("workspace", {} if uses_fixtures else fixtures)
-        _copy(_after_setup(order, worker, sandbox, spec, fixtures if uses_fixtures else None), spec.folder.path)
+        key = setup_key(order, profile, spec.image, reads_fixtures=uses_fixtures)
+        with _after_setup(key, order, worker, sandbox, spec, fixtures if uses_fixtures else {}) as result:
+            _copy(result, spec.folder.path, _not_installed(order))
     except (FileExistsError, NotADirectoryError, IsADirectoryError, shutil.Error) as clash:
         raise NoVerdictError(f"Two files claim one place in the workspace: {clash}.", "Rename one.", "eval") from None
     return set()
@@ -69,37 +72,62 @@ def environment_for(order: Order) -> dict[str, str]:
     return variables | {name: order.layout.expand(value, order.skill) for name, value in order.needs.env.items()}
 
 
-def _after_setup(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, fixtures: Archive | None) -> Path:
+def _not_installed(order: Order) -> list[str]:
+    """What the arm without the skill must not get. Setup always has the skill, since it may need its files."""
+    if order.installed:
+        return []
+    paths = [order.layout.listed(order.skill)]
+    if order.skill.plugin:
+        paths.append(order.layout.plugin(order.skill.plugin))
+    return [f"workspace/{path}" for path in paths]
+
+
+@contextmanager
+def _after_setup(
+    key: str, order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, fixtures: Mapping[str, File]
+) -> Iterator[Path]:
     """The folder that holds the result, made now unless the same inputs have made it before."""
-    allow = worker.settings.allow
-    inputs = [order.model_dump(include={"skill", "others"}), order.needs.setup, order.needs.env, order.layout.home]
-    key = digest_of(json.dumps([*inputs, order.fixtures if fixtures else None, sandbox.name, spec.image]))
-    result = farm_home() / "setups" / key
-    with exclusive(key):
-        if result.exists():
+    result, reading = farm_home() / "setups" / key, f"reading {key}"
+    with ExitStack() as in_use:
+        with exclusive(key):
+            if worker.fresh and is_first_in_run(key, worker.run) and result.exists():
+                # It goes first, so that no later run falls back on it if setup fails now.
+                discarded = Path(tempfile.mkdtemp(dir=result.parent))
+                with exclusive(reading):
+                    result.rename(discarded)
+                remove_tree(discarded)
+            if not result.exists():
+                _run_setup(order, worker, sandbox, spec, fixtures, result)
             result.touch()  # `farm gc` goes by last use.
-            return result
-        with trial_folder() as folder:
-            folder.put("workspace", fixtures or {})
-            _install(order, worker.blobs, folder)
-            folder.hand_over()
-            gateway = Gateway(HostPolicy((*allow.hosts, *allow.private_hosts), allow), worker.cancelled)
-            limits = spec.limits.model_copy(
-                update={"timeout_s": max(spec.limits.timeout_s, worker.settings.limits.timeout_s)}
-            )
-            with (
-                open_session(sandbox, replace(spec, folder=folder, limits=limits), gateway.check) as session,
-                gateway.serving(session),
-            ):
-                for command in order.needs.setup:
-                    outcome = session.run(order.layout.expand(command, order.skill), environment_for(order))
-                    if outcome.exit_code:
-                        raise _setup_failure(command, outcome.output, gateway.traffic.take().refused)
-            list(tree.walk(folder.path, limits))
-            result.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = Path(tempfile.mkdtemp(dir=result.parent))
-            _copy(folder.path, unfinished)
-            return unfinished.rename(result)
+            in_use.enter_context(shared(reading))
+        yield result
+
+
+def _run_setup(
+    order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, fixtures: Mapping[str, File], result: Path
+) -> None:
+    allow = worker.settings.allow
+    with trial_folder() as folder:
+        folder.put("workspace", fixtures)
+        _install(order.model_copy(update={"installed": True}), worker.blobs, folder)
+        folder.hand_over()
+        gateway = Gateway(HostPolicy((*allow.hosts, *allow.private_hosts), allow), worker.cancelled)
+        limits = spec.limits.model_copy(
+            update={"timeout_s": max(spec.limits.timeout_s, worker.settings.limits.timeout_s)}
+        )
+        with (
+            open_session(sandbox, replace(spec, folder=folder, limits=limits), gateway.check) as session,
+            gateway.serving(session),
+        ):
+            for command in order.needs.setup:
+                outcome = session.run(order.layout.expand(command, order.skill), environment_for(order))
+                if outcome.exit_code:
+                    raise _setup_failure(command, outcome.output, gateway.traffic.take().refused)
+        list(tree.walk(folder.path, limits))
+        result.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = Path(tempfile.mkdtemp(dir=result.parent))
+        _copy(folder.path, unfinished)
+        unfinished.rename(result)
 
 
 def _setup_failure(command: str, output: str, refused: list[str]) -> NoVerdictError:
@@ -109,17 +137,21 @@ def _setup_failure(command: str, output: str, refused: list[str]) -> NoVerdictEr
     return NoVerdictError(reason, "Mend `setup`. It runs without root or credentials.", "eval")
 
 
-def _copy(source: Path, target: Path) -> None:
-    def special_files(folder: str, names: list[str]) -> list[str]:
-        plain = (os.path.islink, os.path.isfile, os.path.isdir)
-        return [name for name in names if not any(test(os.path.join(folder, name)) for test in plain)]
+def _copy(source: Path, target: Path, without: Collection[str] = ()) -> None:
+    unwanted = {str(source / path) for path in without}
+
+    def is_copied(path: str) -> bool:
+        return path not in unwanted and (os.path.islink(path) or os.path.isfile(path) or os.path.isdir(path))
+
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if not is_copied(os.path.join(folder, name))]
 
     for part in ("workspace", "home"):
         shutil.copytree(
             source / part,
             target / part,
             symlinks=True,
-            ignore=special_files,
+            ignore=left_out,
             copy_function=_copy_file,
             dirs_exist_ok=True,
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from farm.errors import CancelledError, NoVerdictError
 from farm.execution.admission import admit
 from farm.execution.checkpoints import Checkpoints
-from farm.execution.image import image_for
+from farm.execution.image import system_for
 from farm.execution.recorder import ChoiceMade, Recorder
 from farm.execution.runtimes.base import Stage
 from farm.execution.runtimes.script import run_script
@@ -49,11 +49,12 @@ def execute(order: Order, worker: Worker) -> Sealed:
     grant = admit(order, worker.settings, sandbox.name)
     redactor = Redactor(grant.credentials | model_keys(worker.settings))
     agent = _agent_for(order, worker, redactor)
-    versions = {"sandbox": sandbox.name} | ({"image": image_for(order, worker)} if sandbox.name == "docker" else {})
+    system = system_for(order, worker, sandbox.name)
+    versions = {"sandbox": sandbox.name} | ({"image": system.image} if system.image else {})
     with trial_folder() as folder:
         with clock.lap("install"):
-            spec = Spec(folder, grant.limits, versions.get("image", ""), grant.gpus)
-            unchanged = stage(order, worker, sandbox, spec)
+            spec = Spec(folder, grant.limits, system.image, grant.gpus, worker.pauses if agent else None)
+            unchanged = stage(order, worker, sandbox, spec, system.profile)
             folder.hand_over()
             checkpoints = Checkpoints(folder, grant.limits, redactor)
         gateway = Gateway(grant.hosts, worker.cancelled)
@@ -86,7 +87,9 @@ def execute(order: Order, worker: Worker) -> Sealed:
         **(agent.findings(transcript) if agent else {}),
     )
     recording = agent.recording(transcript) if agent and order.record and not faults else None
-    return Sealed.of(bundle, worker.blobs.put(bundle.model_dump_json().encode()), recording)
+    return Sealed.of(
+        bundle, worker.blobs.put(bundle.model_dump_json().encode()), recording, system.profile.conditions(order)
+    )
 
 
 def _agent_for(order: Order, worker: Worker, redactor: Redactor) -> "Agent | None":

@@ -135,8 +135,9 @@ class Endpoint:
         if self.model.requests_per_minute:
             interval = 60 / self.model.requests_per_minute
             turn = self._worker.shared.add(self._turn, interval) - interval
-        if self._worker.cancelled.wait(max(turn - time.time(), 0)):
-            raise CancelledError
+        with self._worker.pauses.waiting():
+            if self._worker.cancelled.wait(max(turn - time.time(), 0)):
+                raise CancelledError
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = {"content-type": "application/json"} | request.headers

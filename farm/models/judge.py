@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Generic, TypeVar
@@ -45,6 +46,17 @@ class Answer(Generic[Form]):
     saw_images: bool
 
 
+@dataclass(frozen=True)
+class _Posed:
+    """A question as one model gets it."""
+
+    model: ModelSettings
+    system: str
+    prompt: str
+    images: Sequence[Image]
+    key: str  # Under which its reply is remembered.
+
+
 class Judge:
     def __init__(self, chain: Sequence[str], worker: Worker, sample: int = 0) -> None:
         self._chain, self._worker, self._sample = chain, worker, sample
@@ -66,18 +78,36 @@ class Judge:
         raise type(failures[0])(" ".join(failure.reason for failure in failures), failures[0].remedy)
 
     def _ask_one(self, name: str, question: Question[Form], may_call: bool) -> Answer[Form] | None:
+        shared, posed = self._worker.shared, self._pose(name, question)
+        # A fresh run knows only what was said to that run.
+        key = f"{posed.key}-{self._worker.run}" if self._worker.fresh else posed.key
+        known = shared.recall(key)
+        if known is None and may_call:
+            value = self._until_valid(name, posed.model, question, posed.system, posed.prompt, posed.images)
+            known = shared.remember(key, value.model_dump_json())
+            if self._worker.fresh:
+                self._forget_older_replies(question)
+                shared.remember(posed.key, known)
+        return None if known is None else Answer(question.form.model_validate_json(known), name, bool(posed.images))
+
+    def _pose(self, name: str, question: Question[Form]) -> _Posed:
         model = resolve_model(self._worker.settings, name, needs_key=False)
         sees = model.api != "command" and (model.base_url is None if model.images is None else model.images)
         schema, images = _schema(question.form), question.images if sees else ()
         system = f"{question.instructions}\n\nReply with one JSON object of this schema, and nothing else:\n{schema}"
         prompt = question.evidence(model.context_chars)
         key = digest_of(json.dumps([model.api, model.base_url, model.model, model.command, system, prompt, images]))
-        key += f"-{self._sample}" * bool(self._sample)
-        known = self._worker.shared.recall(key)
-        if known is None and may_call:
-            value = self._until_valid(name, model, question, system, prompt, images)
-            known = self._worker.shared.remember(key, value.model_dump_json())
-        return None if known is None else Answer(question.form.model_validate_json(known), name, bool(images))
+        if self._sample:
+            key += f"-{self._sample}"
+        if self._worker.repeat > 1:
+            key += f"-repeat-{self._worker.repeat}"
+        return _Posed(model, system, prompt, images, key)
+
+    def _forget_older_replies(self, question: Question[Form]) -> None:
+        """Of every judge in the chain, or an earlier judge's old reply would come before a later one's new reply."""
+        for name in self._chain:
+            with suppress(ModelError):
+                self._worker.shared.forget(self._pose(name, question).key)
 
     def _until_valid(
         self,

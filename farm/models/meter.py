@@ -20,7 +20,9 @@ class Meter:
         for scope, counter in self._counters(unit).items():
             setting = f"{scope}_{unit}"
             limit = getattr(self._worker.budget, setting)
-            if self._worker.shared.add(counter, 0) >= limit:
+            # A counter can be lost, or be new to a run that was resumed elsewhere. The dispatcher's figure is not.
+            known = self._worker.spent.get(unit, 0) if scope == "run" else 0
+            if self._worker.shared.raise_to(counter, known) >= limit:
                 amount = f"${limit:g}" if unit == "usd" else f"{limit:,} tokens"
                 option = " or pass --budget" if setting == "run_usd" else ""
                 raise BudgetError(f"The {scope}'s budget of {amount} is spent.", f"Raise budget.{setting}{option}.")
@@ -29,8 +31,11 @@ class Meter:
         usage = priced(usage, price)
         with self._lock:
             self.usage += usage
-        for counter in self._counters("usd" if price else "tokens").values():
-            self._worker.shared.add(counter, usage.tokens if usage.cost_usd is None else usage.cost_usd)
+        unit = "usd" if price else "tokens"
+        amount = usage.tokens if usage.cost_usd is None else usage.cost_usd
+        totals = {scope: self._worker.shared.add(counter, amount) for scope, counter in self._counters(unit).items()}
+        with self._lock:
+            self._worker.spent[unit] = max(totals["run"], self._worker.spent.get(unit, 0))
 
     def _counters(self, unit: str) -> dict[str, str]:
         run = f"{self._worker.run}:{unit}"

@@ -81,7 +81,8 @@ def _run_in_sandbox(model: ModelSettings, worker: Worker, gateway: Gateway, syst
     with trial_folder() as folder:
         folder.put("farm", {"system": File(system.encode()), "question": File(event.encode())})
         folder.hand_over()
-        with open_session(sandbox, Spec(folder, limits, image), gateway.check) as session, gateway.serving(session):
+        spec = Spec(folder, limits, image, pauses=worker.pauses)
+        with open_session(sandbox, spec, gateway.check) as session, gateway.serving(session):
             variables = claude_code_environment(model, gateway.url) | _SWITCHES
             variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(model.max_tokens)
             return session.run(_command(model), variables)

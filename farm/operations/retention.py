@@ -31,6 +31,7 @@ class Collected(Record):
 def collect(store: Store, settings: Settings, *, dry_run: bool = False) -> Collected:
     now, retention = time.time(), settings.retention
     cutoff = now - retention.days * _DAY_S
+    is_planning = store.is_planning()  # Before the runs are listed: by the time it ends, the run has its row.
     entries = store.entries(-1)
     live = [entry for entry in entries if entry.state in ("running", "queued")]
     old = {e.run for e in entries[retention.keep_runs :] if _started(e) <= cutoff and e not in live}
@@ -39,6 +40,8 @@ def collect(store: Store, settings: Settings, *, dry_run: bool = False) -> Colle
     spared_since = min(
         [now - min(_IN_FLIGHT_S, retention.days * _DAY_S), *(_started(entry) - _IN_FLIGHT_S for entry in live)]
     )
+    if is_planning:
+        spared_since = min(spared_since, now - _IN_FLIGHT_S)
     sizes = {
         path: status.st_size
         for path in store.blobs
@@ -48,8 +51,10 @@ def collect(store: Store, settings: Settings, *, dry_run: bool = False) -> Colle
     if not dry_run:
         store.delete(old)
         for path in sizes:
-            path.unlink(missing_ok=True)
-        orphans = _clear_caches(store, settings, cutoff, idle=not live)
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < spared_since:  # A run that has begun since may have asked for it.
+                    path.unlink()
+        orphans = _clear_caches(store, settings, cutoff, idle=not live and not is_planning)
     return Collected(runs=len(old), files=len(sizes), megabytes=round(sum(sizes.values()) / 1e6, 1), orphans=orphans)
 
 

@@ -37,6 +37,7 @@ class Commission(Record):
     model: str
     run_settings: dict[str, Any]
     output: Path
+    budget_usd: float | None = None  # From --budget.
 
 
 @dataclass

@@ -19,6 +19,8 @@ class Shared(Protocol):
     def remember(self, key: str, value: str) -> str:
         """Keep `value` unless the key has one already. Returns the value that stands."""
 
+    def forget(self, key: str) -> None: ...
+
     def add(self, counter: str, amount: float) -> float:
         """Returns the new total."""
 

@@ -40,6 +40,7 @@ class Sealed(Record):
     documents: tuple[str, ...] = ()
     recording: Digest | None = None
     faulted: bool = False
+    conditions: Digest | None = Field(None, description="Of the executor, as the trial met them.")
     usage: Usage = Field(default_factory=Usage)
 
     @property
@@ -47,13 +48,14 @@ class Sealed(Record):
         return not self.faulted
 
     @classmethod
-    def of(cls, bundle: Bundle, digest: str, recording: str | None = None) -> "Sealed":
+    def of(cls, bundle: Bundle, digest: str, recording: str | None = None, conditions: str | None = None) -> "Sealed":
         return cls(
             bundle=digest,
             blobs=(digest, *bundle.blobs),
             documents=tuple(filter(is_document, bundle.outputs)),
             recording=recording,
             faulted=bundle.fault is not None,
+            conditions=conditions,
             usage=bundle.usage,
         )
 

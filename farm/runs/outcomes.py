@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from farm.records.run import Gate, Outcome, Trial
+from farm.records.verdict import Verdict
 
 MAX_TRIALS = 3
 
@@ -11,6 +12,11 @@ MAX_TRIALS = 3
 def needs_another(trials: Sequence[Trial]) -> bool:
     """A failure that facts do not pin on the skill may be chance."""
     return len(trials) < MAX_TRIALS and all(trial.status == "fail" and not trial.proven for trial in trials)
+
+
+def is_in_doubt(trials: Sequence[Verdict]) -> bool:
+    """True of a flaky case, and of a failure that nothing proves."""
+    return any(trial.status == "fail" for trial in trials) and not any(trial.proven for trial in trials)
 
 
 def outcome_of(trials: Sequence[Trial], accepted: Sequence[str] = ()) -> Outcome:

@@ -32,6 +32,7 @@ class RunOptions(Record):
     recordings: str | None = None
     signals: bool = False
     suggest: bool = True
+    budget_given: bool = Field(False, description="--budget set the budget, so farm.toml does not at a --resume.")
 
 
 class PlannedCase(Record):

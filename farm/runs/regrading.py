@@ -37,7 +37,14 @@ def regrade(
     def planner() -> Plan:
         paths = tuple(filter(Path.exists, (Path(stored.root, skill.path) for skill in stored.skills))) if reread else ()
         options = stored.options.model_copy(
-            update={"changed": None, "baseline": False, "suggest": False, "randomize": False, "versions": ()}
+            update={
+                "changed": None,
+                "baseline": False,
+                "suggest": False,
+                "randomize": False,
+                "versions": (),
+                "fresh": False,
+            }
         )
         now = (
             make_plan(

@@ -3,22 +3,25 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from farm.dispatch.backends import open_backend
 from farm.dispatch.dispatcher import Backend, Dispatcher, Flow
-from farm.dispatch.profile import Profile
 from farm.errors import CancelledError, InputError, NoVerdictError
+from farm.execution.profile import Profile, image_asked_for
 from farm.records.run import Gate, Run, Trial, worst
+from farm.records.usage import Usage
 from farm.runs.plan import Plan, RunOptions
 from farm.runs.planning import make_plan
+from farm.runs.reuse import Reuse
 from farm.runs.skills import SkillFlows, Tally
 from farm.runs.trials import Trials
 from farm.sandbox.choice import sandbox_named, sweep
 from farm.settings import Settings
 from farm.store.runs import Store, new_run_id
+from farm.text import count
 
 
 class Watcher(Protocol):
@@ -65,15 +68,28 @@ def stored_plan(store: Store, name: str) -> Plan:
     return Plan.model_validate_json(store.blobs.get(entry.plan))
 
 
-def resume_skills(name: str, settings: Settings, store: Store, watcher: Watcher | None = None) -> Run:
+def resume_skills(
+    name: str, settings: Settings, store: Store, watcher: Watcher | None = None, *, budget_given: bool = False
+) -> Run:
     """The stored plan stands. Only the budget, the slots and the broker may be changed."""
-    plan = stored_plan(store, name)
-    if settings.budget.model_fields_set:
-        plan = plan.model_copy(update={"budget": settings.budget})
+    plan = _with_budget(stored_plan(store, name), settings, budget_given)
     resumed = settings.updated(
         "run", **(plan.run_settings | {"jobs": settings.run.jobs or plan.run_settings.get("jobs")})
     )
     return carry_out(store.find(name).run, lambda: plan, resumed, store, watcher, "", urgent=bool(plan.options.changed))
+
+
+def _with_budget(plan: Plan, settings: Settings, budget_given: bool) -> Plan:
+    """Lays the limits that the settings name over the plan's. Only another --budget replaces a --budget."""
+    if plan.options.replay:
+        return plan
+    # A plan that does not say where its budget came from may have had --budget.
+    was_given = plan.options.budget_given or "budget_given" not in plan.options.model_fields_set
+    limits = settings.budget.model_dump(exclude_unset=True)
+    if was_given and not budget_given:
+        limits.pop("run_usd", None)
+    options = plan.options.model_copy(update={"budget_given": was_given or budget_given})
+    return plan.model_copy(update={"budget": plan.budget.model_copy(update=limits), "options": options})
 
 
 def carry_out(
@@ -95,16 +111,21 @@ def carry_out(
 
     if not settings.broker and settings.run.sandbox in (None, "docker"):
         sandbox_named("docker")  # Its client is slow to import, so that is done once, before the pools are forked.
-    with open_backend(settings, store.home, run, warm=("execute", "grade"), urgent=urgent) as backend:
+    with (
+        open_backend(settings, store.home, run, warm=("execute", "grade"), urgent=urgent) as backend,
+        ExitStack() as planning,
+    ):
+        planning.enter_context(store.planning())
         plan = planner()
         if flows_of is None:
             _require_models(plan)
         watcher.planned(run, plan)
-        trials = Trials(run, plan, store, _profiles(backend, plan, settings), report)
+        trials = Trials(run, plan, store, Reuse(run, store, _profiles(backend, plan, settings)), report)
         flows = SkillFlows(trials, settings.run, tally)
         with store.running(
             run, "skills", label or Path(plan.root).name, store.blobs.put(plan.model_dump_json().encode())
         ):
+            planning.close()
             stopped = None
             try:
                 Dispatcher(run, store, backend, watcher.tick).drive(
@@ -114,7 +135,7 @@ def carry_out(
                 stopped = f"The run was stopped. `farm run --resume {run}` goes on from here."
             except NoVerdictError as failure:
                 stopped = str(failure)
-            result = _result(run, plan, tally, store, stopped, time.monotonic() - started)
+            result = _result(run, plan, tally, store, stopped, time.monotonic() - started, is_test=flows_of is None)
             store.finish(run, result.gate, _headline(result), result.model_dump_json(), complete=not stopped)
     return store.run(run)
 
@@ -133,17 +154,21 @@ def _profiles(backend: Backend, plan: Plan, settings: Settings) -> list[Profile]
     with suppress(NoVerdictError):  # Each trial then says what is wrong with the sandbox.
         if not settings.broker:
             sweep(settings)
-        return backend.profiles({order.needs.image for order in orders if order.needs.image})
+        return backend.profiles(set(filter(None, map(image_asked_for, orders))))
     return []
 
 
-def _result(run: str, plan: Plan, tally: Tally, store: Store, stopped: str | None, duration_s: float) -> Run:
+def _result(
+    run: str, plan: Plan, tally: Tally, store: Store, stopped: str | None, duration_s: float, *, is_test: bool
+) -> Run:
     doubts = [*plan.doubts, *filter(None, [stopped])]
     gates: list[Gate] = [case.gate for case in tally.cases]
     gates += ["undecided"] if doubts else ["pass"] if plan.base and not plan.skills else []
+    gate = worst(gates)
+    reuse = _on_reuse(plan, tally.reused[gate]) if is_test else []
     return Run(
         run=run,
-        gate=worst(gates),
+        gate=gate,
         started=store.find(run).started,
         duration_s=round(duration_s, 2),
         interrupted=bool(stopped),
@@ -152,9 +177,22 @@ def _result(run: str, plan: Plan, tally: Tally, store: Store, stopped: str | Non
         skills=tuple(sorted(tally.skills, key=lambda skill: skill.path)),
         cases=tuple(sorted(tally.cases, key=lambda case: case.path)),
         suggestions=tuple(sorted(tally.suggestions, key=lambda s: (s.tier, s.path, s.id))),
-        notes=(*doubts, *plan.notes),
-        usage=tally.usage,
+        notes=(*doubts, *plan.notes, *reuse),
+        usage=_usage(tally.usage, store.spending(run).get("usd", 0)),
     )
+
+
+def _on_reuse(plan: Plan, deciding: int) -> list[str]:
+    if not deciding or plan.options.fresh or plan.options.replay:
+        return []
+    return [f"The gate rests on reused results in {count(deciding, 'case')}; `farm run --fresh` reuses nothing."]
+
+
+def _usage(of_results: Usage, metered_usd: float) -> Usage:
+    """The meter also knows of attempts that a --resume has replaced."""
+    if of_results.cost_usd is None or round(metered_usd - of_results.cost_usd, 6) <= 0:
+        return of_results
+    return of_results.model_copy(update={"cost_usd": metered_usd})
 
 
 def _headline(run: Run) -> str:

@@ -1,18 +1,20 @@
 """The flow of one skill: its cases, repeats on doubt, the base version, and then its suggestions."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 
 from farm.dispatch.dispatcher import Flow, ask, together
-from farm.dispatch.profile import reuse_key
 from farm.errors import NoVerdictError
 from farm.records.archive import Archive
 from farm.records.bundle import Fault
+from farm.records.contract import Case
 from farm.records.drafts import DraftOrder, Drafts
 from farm.records.order import Order
-from farm.records.run import Arm, CaseResult, SkillResult, Suggestion, Trial
+from farm.records.run import Arm, CaseResult, Gate, SkillResult, Suggestion, Trial
 from farm.records.usage import Usage
-from farm.runs.outcomes import against_base, gate_of, needs_another, outcome_of
+from farm.runs.outcomes import against_base, gate_of, is_in_doubt, needs_another, outcome_of
 from farm.runs.plan import PlannedCase, PlannedSkill
 from farm.runs.trials import Trials
 from farm.settings import RunSettings
@@ -25,6 +27,7 @@ class Tested:
     result: CaseResult
     head: list[Trial]
     without: list[Trial]
+    is_reused: bool
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Tally:
     cases: list[CaseResult] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    reused: Counter[Gate] = field(default_factory=Counter)  # Cases that rest on an earlier run, by their gate.
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class SkillFlows:
             # Beside generated cases, smoke checks that pass leave nothing untested.
             tested = [t for t in tested if t.head[0].skip != "untested"]
         self.tally.cases += [t.result for t in tested]
+        self.tally.reused.update(t.result.gate for t in tested if t.is_reused)
         self.tally.skills.append(_summary(skill, tested))
         if self.trials.plan.options.suggest and any(
             trial.status == "fail" or trial.corrections for t in tested for trial in t.head
@@ -92,8 +97,10 @@ class SkillFlows:
         order, case = planned.order, planned.case
         head = yield from self._repeated(skill, planned, order, "head")
         outcome, without = outcome_of(head, self.settings.accept_skips), []
-        if planned.base and (outcome == "fail" or (outcome == "pass" and self._is_free(planned.base, order))):
-            outcome = against_base(outcome, head, (yield from self._repeated(skill, planned, planned.base, "base")))
+        base: list[Trial] = []
+        if planned.base and (outcome == "fail" or (outcome == "pass" and self._is_free(planned.base, order, case))):
+            base = yield from self._repeated(skill, planned, planned.base, "base")
+            outcome = against_base(outcome, head, base)
         if order and self.trials.plan.options.baseline and case.kind == "task" and order.runtime != "script":
             bare = order.model_copy(update={"installed": False, "forced": False, "others": ()})
             without = yield from together([self.trials.one(skill, planned, bare, "without", t.repeat) for t in head])
@@ -106,21 +113,41 @@ class SkillFlows:
             outcome=outcome,
             gate=gate_of(outcome, touched=skill.touched),
         )
-        return Tested(planned, result, head, without)
+        return Tested(planned, result, head, without, any(map(_is_reused, [*head, *base])))
 
-    def _is_free(self, base: Order, head: Order | None) -> bool:
+    def _is_free(self, base: Order, head: Order | None, case: Case) -> bool:
         """A passing case is compared with the base only where that calls no model."""
-        key = reuse_key(base, 1, self.trials.profiles)
-        return base != head and (base.runtime == "script" or self.trials.reusable(key) is not None)
+        if base == head:
+            return False
+        if base.runtime == "script":
+            return True
+        reuse = self.trials.reuse
+        if self.trials.plan.options.fresh or reuse.is_in_doubt(base, case):
+            return False
+        return reuse.find(base, 1) is not None
 
     def _repeated(self, skill: PlannedSkill, planned: PlannedCase, order: Order | None, arm: Arm) -> Flow[list[Trial]]:
+        """A case that an earlier run left in doubt is sampled again, passes too: keeping those would bias it."""
+        if order is None or self.trials.regrading is not None:
+            return (yield from self._sampled(skill, planned, order, arm, anew=False))
+        reuse = self.trials.reuse
+        was_in_doubt = reuse.is_in_doubt(order, planned.case)
+        trials = yield from self._sampled(skill, planned, order, arm, anew=was_in_doubt)
+        if is_in_doubt(trials):
+            reuse.note_doubt(order, planned.case)
+        elif was_in_doubt:
+            reuse.clear_doubt(order, planned.case)
+        return trials
+
+    def _sampled(
+        self, skill: PlannedSkill, planned: PlannedCase, order: Order | None, arm: Arm, *, anew: bool
+    ) -> Flow[list[Trial]]:
+        one = partial(self.trials.one, skill, planned, order, arm, anew=anew)
         if repeats := self._fixed_repeats(skill, planned, order):
-            return (yield from together([self.trials.one(skill, planned, order, arm, repeat) for repeat in repeats]))
+            return (yield from together([one(repeat) for repeat in repeats]))
         trials: list[Trial] = []
         while needs_another(trials):
-            trials.append(
-                (yield from self.trials.one(skill, planned, order, arm, len(trials) + 1, on_doubt=bool(trials)))
-            )
+            trials.append((yield from one(len(trials) + 1, on_doubt=bool(trials))))
         return trials
 
     def _fixed_repeats(self, skill: PlannedSkill, planned: PlannedCase, order: Order | None) -> list[int]:
@@ -129,6 +156,11 @@ class SkillFlows:
         if planned.repeat or order is None or order.record or order.replay or planned.case.kind == "smoke":
             return [planned.repeat or 1]
         return list(range(1, (self.settings.trials or 0) + 1))
+
+
+def _is_reused(trial: Trial) -> bool:
+    """Whether the bundle, or else the judge's ruling, was at hand."""
+    return trial.cached or (trial.judge is not None and not trial.judge_usage.tokens)
 
 
 def _score(trials: list[Trial]) -> float | None:

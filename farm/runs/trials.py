@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from farm.dispatch.dispatcher import Flow, ask, together
 from farm.dispatch.jobs import Job
 from farm.dispatch.lanes import lane_of
-from farm.dispatch.profile import Profile, reuse_key
 from farm.errors import InputError, NoVerdictError
 from farm.inputs import parse_json, read_text, validate
 from farm.records.assertions import FileAssertion, Script, SkillUsed
@@ -18,7 +17,9 @@ from farm.records.ruling import Ruled
 from farm.records.run import Arm, CaseKey, Trial
 from farm.records.verdict import Checked, CheckOrder, Graded, GradeOrder, Sealed, Verdict
 from farm.runs.orders import recording_file
+from farm.runs.outcomes import is_in_doubt
 from farm.runs.plan import Plan, PlannedCase, PlannedSkill
+from farm.runs.reuse import Reuse
 from farm.store.runs import Store
 
 _MAX_DOCUMENTS = 20
@@ -30,7 +31,7 @@ class Trials:
     run: str
     plan: Plan
     store: Store
-    profiles: list[Profile]
+    reuse: Reuse
     report: Callable[[Trial], None]
     regrading: dict[CaseKey, dict[int, Sealed]] | None = None  # These bundles stand in, and nothing is executed.
     sample: int = 0
@@ -44,7 +45,10 @@ class Trials:
         repeat: int,
         *,
         on_doubt: bool = False,
+        anew: bool = False,
     ) -> Flow[Trial]:
+        """With `anew`, as under --fresh, neither an earlier run's bundle nor its ruling is used."""
+        anew = anew or self.plan.options.fresh
         identity = (skill.path, planned.case.id, planned.runtime, planned.model, arm, repeat)
         account = digest_of(repr(identity))[:16]
         sealed, cached = None, False
@@ -53,20 +57,29 @@ class Trials:
                 assert planned.fault is not None
                 verdict = Verdict.withheld(planned.fault)
             else:
-                key = reuse_key(order, repeat, self.profiles)
-                sealed = self.reusable(key) if self.regrading is None else self.regrading[identity[:4]][repeat]
+                if self.regrading is not None:
+                    sealed = self.regrading[identity[:4]][repeat]
+                elif anew:
+                    self.reuse.drop_earlier(order)
+                else:
+                    sealed = self.reuse.find(order, repeat)
                 cached = sealed is not None
                 sealed = sealed or (yield from self.execute(order, account))
-                graded = yield from self.grade(planned, order, sealed, account, arm, self._kept_ruling(skill, planned))
+                ruled = self._kept_ruling(skill, planned)
+                graded = yield from self.grade(planned, order, sealed, account, arm, ruled, repeat=repeat, anew=anew)
                 verdict = graded.verdict
-                if key and not cached and verdict.status != "error":
-                    self.store.save_reusable(key, self.run, sealed.model_dump_json())
                 if sealed.recording and arm == "head":
                     self._keep_recording(skill, planned, sealed.recording, graded.ruled)
         except NoVerdictError as refusal:
             verdict = Verdict.withheld(Fault.of(refusal))
             if sealed:  # It ran, and only the grading is missing.
                 verdict = verdict.model_copy(update={"status": "ungraded", "blame": None, "usage": sealed.usage})
+        if order and sealed and self.regrading is None:
+            # A patch gets only one trial, so a chance failure would stand against it for ever.
+            if verdict.status == "error" or (arm == "patched" and is_in_doubt([verdict])):
+                self.reuse.drop(order, repeat)
+            elif not cached:
+                self.reuse.keep(order, repeat, sealed)
         case = planned.case
         trial = Trial(
             **dict(verdict),
@@ -88,21 +101,43 @@ class Trials:
         self.report(trial)
         return trial
 
-    def reusable(self, key: str | None) -> Sealed | None:
-        """A bundle of an earlier run. This run's own are found by job id instead, and do not count as cached."""
-        stored = self.store.reusable(key, self.run) if key and not self.plan.options.fresh else None
-        sealed = Sealed.model_validate_json(stored) if stored else None
-        is_whole = sealed and all(self.store.blobs.has(digest) for digest in sealed.blobs)
-        return sealed if is_whole else None
-
-    def job(self, kind: str, payload: str, needs: list[str], account: str, lane: str = "") -> Job:
-        return Job(kind=kind, payload=payload, needs=tuple(needs), account=account, budget=self.plan.budget, lane=lane)
+    def job(
+        self,
+        kind: str,
+        payload: str,
+        needs: list[str],
+        account: str,
+        lane: str = "",
+        *,
+        repeat: int = 1,
+        anew: bool | None = None,
+    ) -> Job:
+        """`anew` says whether it must do without what other runs left. By default, --fresh decides."""
+        return Job(
+            kind=kind,
+            payload=payload,
+            needs=tuple(needs),
+            account=account,
+            budget=self.plan.budget,
+            lane=lane,
+            fresh=self.plan.options.fresh if anew is None else anew,
+            repeat=repeat,
+        )
 
     def execute(self, order: Order, account: str) -> Flow[Sealed]:
         return ask(self.job("execute", order.model_dump_json(), order.blobs, account, lane_of(order)), Sealed)
 
     def grade(
-        self, planned: PlannedCase, order: Order, sealed: Sealed, account: str, arm: Arm, ruled: Ruled | None
+        self,
+        planned: PlannedCase,
+        order: Order,
+        sealed: Sealed,
+        account: str,
+        arm: Arm,
+        ruled: Ruled | None,
+        *,
+        repeat: int,
+        anew: bool,
     ) -> Flow[Graded]:
         """The grader names the reproductions that it wants run, and is asked again with their bundles."""
         case, needs = planned.case, list(sealed.blobs)
@@ -123,7 +158,10 @@ class Trials:
                 ruled=ruled,
                 reproductions=reproductions,
             )
-            graded = yield from ask(self.job("grade", grading.model_dump_json(), needs, account), Graded)
+            # A replay may call no model, so it goes by the rulings at hand.
+            asks_again = anew and not self.plan.options.replay
+            job = self.job("grade", grading.model_dump_json(), needs, account, repeat=repeat, anew=asks_again)
+            graded = yield from ask(job, Graded)
             if not graded.wanted:
                 return graded
             ruled = graded.ruled

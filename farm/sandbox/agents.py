@@ -14,13 +14,13 @@ class AgentCli:
     package: str
     version: str
 
-    def added_to(self, image: str, settings: Settings) -> str:
+    def added_to(self, image: str, settings: Settings, fresh_run: str | None = None) -> str:
         """The id of an image that is `image` plus this CLI, in the version that the settings ask for."""
         from farm.sandbox.images.build import with_agent
 
         chosen = {str(runtime): version for runtime, version in settings.versions.items()}
         version = chosen.get(self.runtime, self.version)
-        return with_agent(image, settings.run.node_image, f"{self.package}@{version}", self.program)
+        return with_agent(image, settings.run.node_image, f"{self.package}@{version}", self.program, fresh_run)
 
     @property
     def how_to_install(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from farm.inputs import MEGABYTE
+from farm.pauses import Pauses
 from farm.sandbox.folder import Folder
 from farm.settings import Limits
 
@@ -16,6 +17,7 @@ class Spec:
     limits: Limits
     image: str = ""
     gpus: int = 0
+    pauses: Pauses | None = None  # Waits for a model's rate limit, which do not count against the time limit.
 
     def runner_command(self, python: str, runner: str, **rlimits: int) -> list[str]:
         rlimits |= {"FSIZE": self.limits.disk_mb * MEGABYTE, "CORE": 0}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cache
+from typing import Any, TypeVar
 
 from farm.errors import BuildError, NoVerdictError
 from farm.sandbox.base import Sandbox, Spec
@@ -10,7 +11,8 @@ from farm.sandbox.process import Bwrap, Host
 from farm.sandbox.session import open_session
 from farm.settings import Limits, SandboxName, Settings
 
-_images: dict[tuple[str, Hashable], str | BuildError] = {}
+T = TypeVar("T")
+_images: dict[tuple[str, Hashable], Any] = {}
 
 
 def sandbox_named(name: SandboxName) -> Sandbox:
@@ -52,14 +54,16 @@ def choose_sandbox(settings: Settings) -> Sandbox:
     return sandbox_named(settings.run.sandbox or _best())
 
 
-def base_image(settings: Settings) -> str:
+def base_image(settings: Settings, fresh_run: str | None = None) -> str:
     """The operator's image, else ours."""
     from farm.sandbox.images.build import default_image, pulled
 
-    return pulled(settings.run.image) if settings.run.image else default_image(settings.run.base_image)
+    if settings.run.image:
+        return pulled(settings.run.image, fresh_run)
+    return default_image(settings.run.base_image, fresh_run)
 
 
-def image_once_per_run(run: str, needs: Hashable, resolve: Callable[[], str]) -> str:
+def image_once_per_run(run: str, needs: Hashable, resolve: Callable[[], T]) -> T:
     """Remember what `resolve` returns for these needs. By run, so that a long-lived worker notices a moved tag."""
     key = (run, needs)
     if key not in _images:
@@ -67,7 +71,7 @@ def image_once_per_run(run: str, needs: Hashable, resolve: Callable[[], str]) ->
             _images[key] = resolve()
         except BuildError as failure:  # It would fail again, as slowly, for each case.
             _images[key] = failure
-    image = _images[key]
+    image: T | BuildError = _images[key]
     if isinstance(image, BuildError):
         raise image
     return image

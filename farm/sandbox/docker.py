@@ -89,6 +89,7 @@ class Docker:
 
 def _container(spec: Spec) -> Any:
     limits, source = spec.limits, _as_the_engine_sees(spec.folder.path)
+    grace_s = 86_400 if spec.pauses else 60  # A label cannot change, and a wait for a rate limit moves the deadline.
     mounts = {**MOUNTS, "farm/hosts": "/etc/hosts"}
     host: dict[str, Any] = {
         "AutoRemove": True,  # With StdinOnce, the container goes even if this process is killed.
@@ -124,7 +125,7 @@ def _container(spec: Spec) -> Any:
         "Labels": {
             LABEL: str(spec.folder.path),
             "skillfarm.owner": _owner(),
-            "skillfarm.deadline": str(time.time() + limits.timeout_s + 60),
+            "skillfarm.deadline": str(time.time() + limits.timeout_s + grace_s),
         },
         "HostConfig": host,
     }

@@ -20,6 +20,7 @@ from farm.settings import farm_home
 HOME, FARM = "/home/agent", "/farm"
 MOUNTS = {"workspace": WORKSPACE, "home": HOME, "tmp": "/tmp", "farm": FARM}
 _PREFIX = "skillfarm-trial-"
+_RUNS_REMEMBERED = 50
 _UNPRIVILEGED = 61000  # No usual account has it, so a sandbox that root starts can read only what anyone can.
 
 
@@ -89,14 +90,37 @@ def trial_folder() -> Iterator[Folder]:
         os.close(lock)
 
 
+def task_file(task: str) -> Path:
+    """An empty place for a lock or a note about the task."""
+    path = farm_home() / "locks" / digest_of(task)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 @contextmanager
 def exclusive(task: str) -> Iterator[None]:
     """Lets one slot of this machine do a costly task while the others wait for its result."""
-    path = farm_home() / "locks" / digest_of(task)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as lock:
+    with task_file(task).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def shared(task: str) -> Iterator[None]:
+    """Any number of slots may hold this at once. It holds off `exclusive` for the same task."""
+    with task_file(task).open("w+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+
+
+def is_first_in_run(task: str, run: str) -> bool:
+    """True once for each run on this machine. Call it while holding `exclusive(task)`."""
+    path = task_file(f"runs of {task}")
+    runs = path.read_text("utf-8").splitlines() if path.exists() else []
+    if run in runs:
+        return False
+    path.write_text("\n".join([*runs[-_RUNS_REMEMBERED:], run]), "utf-8")
+    return True
 
 
 def remove_tree(path: Path) -> None:

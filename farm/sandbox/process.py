@@ -89,8 +89,7 @@ class Host:
 
     def start(self, spec: Spec) -> AbstractContextManager[Link]:
         command = spec.runner_command(sys.executable, str(spec.folder.path / "farm/runner.py"))
-        path = f"{os.environ.get('PATH', _SYSTEM_PATH)}:{Path(sys.executable).parent}"
-        return _spawn(command, spec, path, drop_root=False)
+        return _spawn(command, spec, ":".join(search_path(self.name)), drop_root=False)
 
 
 class Bwrap:
@@ -113,12 +112,23 @@ class Bwrap:
         return _spawn(command, spec, f"{_SYSTEM_PATH}:/opt/python/bin", drop_root=os.getuid() == 0)
 
 
+def search_path(sandbox: str) -> list[str]:
+    """The folders of this machine in which the sandbox looks for programs."""
+    if sandbox == Host.name:
+        return [*os.environ.get("PATH", _SYSTEM_PATH).split(":"), str(Path(sys.executable).parent)]
+    return _SYSTEM_PATH.split(":")
+
+
+def shared_etc() -> list[str]:
+    return [path for name in _SHARED_ETC if os.path.exists(path := f"/etc/{name}")]
+
+
 @cache
 def _system_mounts() -> list[str]:
     mounts = ["--ro-bind", "/usr", "/usr"]
     for top in ("/bin", "/sbin", "/lib", "/lib32", "/lib64"):
         mounts += ["--symlink", os.readlink(top), top] if os.path.islink(top) else ["--ro-bind-try", top, top]
-    for part in filter(os.path.exists, (f"/etc/{name}" for name in _SHARED_ETC)):
+    for part in shared_etc():
         mounts += ["--ro-bind", part, part]
     if shutil.which("python3", path=_SYSTEM_PATH) is None:
         mounts += ["--ro-bind", sys.base_prefix, "/opt/python"]

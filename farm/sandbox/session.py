@@ -64,7 +64,8 @@ class _Output:
 class Session:
     def __init__(self, link: Link, spec: Spec, remapped: bool, watch: Callable[[], None]) -> None:
         self._link, self._spec, self._remapped, self._watch = link, spec, remapped, watch
-        self._deadline = time.monotonic() + spec.limits.timeout_s
+        self._clock = spec.pauses.clock if spec.pauses else time.monotonic
+        self._deadline = self._clock() + spec.limits.timeout_s
         self._next_watch = self._next_disk_watch = time.monotonic() + _WATCH_EVERY_S
         self._pending = bytearray()
         self._connections: dict[int, socket.socket] = {}
@@ -103,7 +104,7 @@ class Session:
         """Raise if the trial must end now."""
         self._watch()
         now = time.monotonic()
-        if now > self._deadline:
+        if self._clock() > self._deadline:
             raise tree.over_limit(f"{self._spec.limits.timeout_s:g} s", "timeout_s")
         if now > self._next_watch:
             self._next_watch = now + _WATCH_EVERY_S

@@ -1,6 +1,7 @@
 """The store of runs."""
 
 import fcntl
+import json
 import secrets
 import time
 from collections.abc import Iterable, Iterator
@@ -36,6 +37,7 @@ _MIGRATIONS = [
         "CREATE TABLE reusable (key TEXT PRIMARY KEY, run TEXT NOT NULL, result TEXT NOT NULL)",
     )
 ]
+_SPENDING = "spending"  # Kept among the results of a run's jobs.
 _ENTRY = "id, kind, label, started, state, gate, headline, plan"
 
 
@@ -128,6 +130,24 @@ class Store:
         (self.home / "locks").mkdir(exist_ok=True)
         return self.home / "locks" / run
 
+    @contextmanager
+    def planning(self) -> Iterator[None]:
+        """Tells `farm gc` that files are being stored for a run that has no row yet."""
+        with self._lock_file("planning").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            try:
+                yield
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)  # A forked pool may still have the file open.
+
+    def is_planning(self) -> bool:
+        with self._lock_file("planning").open("a+") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
     def _has_dispatcher(self, run: str) -> bool:
         if run in _held:  # Opening and closing the file would drop this process's own lock.
             return True
@@ -201,6 +221,19 @@ class Store:
 
     def save_reusable(self, key: str, run: str, result: str) -> None:
         self.database.execute("REPLACE INTO reusable VALUES (?, ?, ?)", (key, run, result))
+
+    def forget_reusable(self, prefix: str, other_than: str = "") -> None:
+        """Removes every entry whose key begins so. Keys are ASCII, and a range lets SQLite use the index."""
+        self.database.execute(
+            "DELETE FROM reusable WHERE key >= ? AND key < ? AND run != ?", (prefix, f"{prefix}\x7f", other_than)
+        )
+
+    def spending(self, run: str) -> dict[str, float]:
+        """What the run has spent of its budget, by unit."""
+        return dict(json.loads(self.job_result(run, _SPENDING) or "{}"))
+
+    def save_spending(self, run: str, spent: dict[str, float]) -> None:
+        self.save_job_result(run, _SPENDING, json.dumps(spent))
 
     def save_trial(self, run: str, trial: Trial) -> None:
         """A trial has one row however often it is saved, which is what makes it count once."""

@@ -43,6 +43,9 @@ class FileShared:
     def remember(self, key: str, value: str) -> str:
         return str(self._upsert("memo", "value", key, value))
 
+    def forget(self, key: str) -> None:
+        self._one("DELETE FROM memo WHERE key = ?", key)
+
     def add(self, counter: str, amount: float) -> float:
         return float(self._upsert("counters", "value + excluded.value", counter, amount))
 

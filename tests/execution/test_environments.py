@@ -31,7 +31,7 @@ def test_setup_runs_once_without_credentials_and_reaches_allowed_hosts(project, 
     trials = project.run(*ONCE).trials + project.run("--fresh", *ONCE).trials
 
     assert [printed(project, trial) for trial in trials] == ["hello from outside\n[]\n"] * 4
-    assert len(site.visits) == 1
+    assert len(site.visits) == 2  # Once, and once more for --fresh.
 
 
 def test_a_setup_that_fails_is_not_the_skills_fault_and_a_refused_host_is_named(project):

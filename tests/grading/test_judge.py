@@ -78,8 +78,17 @@ def test_chain_falls_back_and_its_reply_stands_when_the_first_judge_returns(proj
     trial = project.run().trial
     assert (trial["status"], trial["judge"]) == ("pass", "judge1")
     model.fault, model.judge = None, lambda text: rulings(text, lambda claim: "fails")
-    assert project.run("--fresh").trial["status"] == "pass"
+    assert project.run().trial["status"] == "pass"
     assert (len(model.judge_requests), len(spare.judge_requests)) == (0, 1)
+
+
+def test_a_fresh_reply_of_the_second_judge_replaces_an_older_one_of_the_first(project, model, spare):
+    project.adder(case={"assertions": CLAIMS}), judge_by(project, model, spare)
+    assert project.run().trial["judge"] == "judge0"
+    model.fault = Fault(401)
+    assert project.run("--fresh").trial["judge"] == "judge1"
+    model.fault = None
+    assert project.run().trial["judge"] == "judge1"
 
 
 @pytest.mark.parametrize("fault", [Fault(429, {"retry-after-ms": "1"}, times=1000), Fault(cut_short=True, times=1000)])

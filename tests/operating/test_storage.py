@@ -8,8 +8,12 @@ import pytest
 
 from farm.dispatch.broker.keys import Keys, done_list
 from farm.errors import NoVerdictError
+from farm.runs.plan import RunOptions
+from farm.runs.run import Silent, run_skills
+from farm.settings import load_settings
 from farm.store.blobs import FileBlobs
 from farm.store.database import connect
+from farm.store.runs import Store
 from farm.store.shared import FileShared
 from support.project import wait_until
 
@@ -48,6 +52,18 @@ def test_gc_spares_a_run_that_is_going(project, agent, begin):
 
     assert (gone["runs"], gone["files"], gone["orphans"]) == (0, 0, 0)
     assert run.result().trial["status"] == "pass"
+
+
+def test_gc_spares_the_files_of_a_run_that_is_being_planned(project):
+    class Collecting(Silent):
+        def planned(self, run, plan):
+            assert project.farm("gc", "--json", "--days", 0, "--keep", 0).json["files"] == 0
+
+    project.adder()
+    options, settings = RunOptions(paths=(str(project.root),)), load_settings(project.root / "farm.toml")
+
+    with Store(project.home) as store:
+        assert run_skills(options, settings, store, Collecting()).gate == "pass"
 
 
 def test_gc_keeps_what_a_stopped_run_needs_to_resume(project, agent, begin):

@@ -16,10 +16,11 @@ from farm.dispatch.broker.connection import OUTAGE, TASK, celery_app, connect, w
 from farm.dispatch.broker.holdings import Holdings
 from farm.dispatch.broker.keys import DAY_S, KEEP_S, POOLS, Keys, done_list, ticket_for
 from farm.dispatch.broker.presence import Presence, live_workers
+from farm.dispatch.broker.profiles import ask_executors
 from farm.dispatch.broker.worker import OUTCOME, Envelope
 from farm.dispatch.jobs import MAX_ATTEMPTS, Job, Outcome, Pool, lost
-from farm.dispatch.profile import Profile
 from farm.errors import NoVerdictError
+from farm.execution.profile import Profile
 from farm.records.archive import Archive
 from farm.records.bundle import Fault
 from farm.settings import QueueSettings
@@ -97,7 +98,11 @@ class BrokerBackend:
         return max(3 * sum(worker.slots for worker in self._workers), 16)
 
     def profiles(self, images: set[str]) -> list[Profile]:
-        return [worker.profile for worker in self._workers if worker.profile]
+        try:
+            executors = [worker.name for worker in live_workers(self._client, Keys("executor"))]
+            return ask_executors(self._client, executors, images)
+        except redis.RedisError:
+            return []  # Nothing is reused, and `collect` deals with Redis.
 
     def submit(self, job: Job) -> None:
         flight = _Flight(job, ticket_for(self._run, job.id, 1))

@@ -54,6 +54,12 @@ class Keys:
     def memo(self, key: str) -> str:
         return f"{self.own}memo:{key}"
 
+    def questions(self, worker: str) -> str:
+        return f"{self.own}questions:{worker}"
+
+    def answers(self, question: str) -> str:
+        return f"{self.own}answers:{question}"
+
     def queue(self, lane: str = "") -> str:
         return f"{self.pool}.{lane}" if lane else self.pool
 

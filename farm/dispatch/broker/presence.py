@@ -3,8 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
+from pydantic import ConfigDict
+
 from farm.dispatch.broker.keys import Keys
-from farm.dispatch.profile import Profile
 from farm.records.base import Record
 
 ANNOUNCE_EVERY_S = 2
@@ -12,10 +13,11 @@ _SILENT_S = 10
 
 
 class Presence(Record):
+    model_config = ConfigDict(extra="ignore")  # A worker of another version may say more.
+
     name: str
     slots: int
     queues: tuple[str, ...]
-    profile: Profile | None = None
 
 
 def announce(client: Any, keys: Keys, presence: Presence) -> None:

@@ -78,6 +78,9 @@ class _RedisShared:
         _patiently(lambda: self._client.set(self._keys.memo(key), value, nx=True, ex=30 * DAY_S))
         return self.recall(key) or value
 
+    def forget(self, key: str) -> None:
+        _patiently(lambda: self._client.delete(self._keys.memo(key)))
+
     def add(self, counter: str, amount: float) -> float:
         return self._update(counter, lambda batch, key: batch.zincrby(key, amount, "n"))
 

@@ -14,7 +14,7 @@ from typing import Self
 
 from farm.dispatch.jobs import KINDS, MAX_ATTEMPTS, Job, Outcome, Pool, lost
 from farm.dispatch.local.pool import serve
-from farm.dispatch.profile import Profile, profile_of
+from farm.execution.profile import Profile, profile_of
 from farm.settings import Settings
 
 
@@ -55,7 +55,7 @@ class LocalBackend:
             self._start(kind, self._slots)
 
     def profiles(self, images: set[str]) -> list[Profile]:
-        return [profile_of(self._settings, images)]
+        return [profile_of(self._settings, images, self._run)]
 
     def submit(self, job: Job) -> None:
         self._queues[job.pool].append(job)

@@ -1,64 +1,162 @@
-"""Docker images, built on first use and named by what went into them."""
+"""Docker images, built on first use and named by what went into them.
+
+`fresh_run` is the id of a run that reuses nothing. The first time that it needs an image, the image is pulled again.
+"""
 
 import io
 import json
 import logging
 import tarfile
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib import resources
+from pathlib import Path
+from typing import Any
 
 from docker.errors import NotFound
+from docker.utils import parse_repository_tag
 
 from farm.errors import BuildError, NoVerdictError
 from farm.records.archive import File
 from farm.records.base import digest_of
 from farm.sandbox.docker import engine
-from farm.sandbox.folder import exclusive
+from farm.sandbox.folder import exclusive, is_first_in_run, task_file
+from farm.sandbox.images.names import bases_of, is_ours, tag_for
 from farm.text import one_line
 
+_BASES = "skillfarm.bases"  # A label: the id of each image that this one was built on, by name.
 log = logging.getLogger(__name__)
 
 
-def identity_of(image: str) -> str | None:
+@dataclass(frozen=True)
+class _Recipe:
+    tag: str
+    context: Mapping[str, File]
+    dockerfile: str
+    arguments: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def bases(self) -> list[str]:
+        if self.dockerfile not in self.context:
+            return []  # The build says so.
+        return bases_of(self.context[self.dockerfile].data.decode(errors="replace"), self.arguments)
+
+
+def _inspect(image: str) -> Any:
     with engine() as client:
         try:
-            return str(client.inspect_image(image)["Id"])
+            return client.inspect_image(image)
         except NotFound:
             return None
 
 
-def pulled(image: str) -> str:
+def identity_of(image: str) -> str | None:
+    details = _inspect(image)
+    return str(details["Id"]) if details else None
+
+
+def identity_if_current(image: str) -> str | None:
+    """The image's id. None where it cannot be had as it is: it is absent, or is ours and must be built again."""
+    try:
+        details = _inspect(image)
+    except NoVerdictError:  # Such as for a malformed name. Whatever needs the image says so.
+        return None
+    if details is None:
+        return None
+    if not is_ours(image):
+        return str(details["Id"])
+    label = (details["Config"].get("Labels") or {}).get(_BASES)
+    if label is None or _expiry_mark(image).exists():
+        return None
+    if any(identity_if_current(base) != identity for base, identity in json.loads(label).items()):
+        return None
+    return str(details["Id"])
+
+
+def _expiry_mark(tag: str) -> Path:
+    """Exists from the moment that a run asks for a new build until one succeeds, so no run falls back on the old."""
+    return task_file(f"expired {tag}")
+
+
+def pulled(image: str, fresh_run: str | None = None) -> str:
     """The image's id."""
+    if fresh_run:
+        with exclusive(f"pull {image}"):
+            if _is_from_registry(image) and is_first_in_run(f"pull {image}", fresh_run):
+                _pull_again(image)
     if (identity := identity_of(image)) is None:
-        log.info("Pulling %s.", image)
-        with engine() as client:
-            client.pull(image)
+        _pull(image)
     if (identity := identity or identity_of(image)) is None:
         raise NoVerdictError(f"The image {image} could not be pulled.", "Check its name, or build it.")
     return identity
 
 
-def _tag(name: str, context: Mapping[str, File], dockerfile: str, arguments: dict[str, str]) -> str:
-    inputs = [dockerfile, arguments, {path: digest_of(file.data) for path, file in context.items()}]
-    return f"skillfarm/{name}:{digest_of(json.dumps(inputs, sort_keys=True))[:16]}"
+def _is_from_registry(image: str) -> bool:
+    """False for one that was built or tagged here: a registry may hold a stranger's image under the same name."""
+    details = _inspect(image)
+    if details is None or "@" in image:  # A digest never moves.
+        return False
+    repository = parse_repository_tag(image)[0].removeprefix("docker.io/").removeprefix("library/")
+    return any(origin.startswith(f"{repository}@") for origin in details.get("RepoDigests") or ())
 
 
-def built(name: str, context: Mapping[str, File], dockerfile: str, arguments: dict[str, str]) -> str:
-    """The id of the image, which is built unless the same inputs have been built before."""
-    tag = _tag(name, context, dockerfile, arguments)
-    if identity := identity_of(tag):
-        return identity
-    with exclusive(tag):
-        if identity_of(tag) is None:
-            log.info("Building %s. This happens once.", tag)
-            _build(tag, context, dockerfile, arguments)
-    return pulled(tag)
+def _pull(image: str) -> None:
+    log.info("Pulling %s.", image)
+    with engine() as client:
+        for event in client.pull(image, stream=True, decode=True):
+            if "error" in event:
+                reason = f"The image {image} could not be pulled: {one_line(event['error'])}."
+                raise NoVerdictError(reason, "Check its name, or build it.")
 
 
-def _build(tag: str, context: Mapping[str, File], dockerfile: str, arguments: dict[str, str]) -> None:
+def _pull_again(image: str) -> None:
+    try:
+        _pull(image)
+    except NoVerdictError as failure:
+        log.warning("%s was not pulled again, so the copy on this machine is used. %s", image, failure.reason)
+
+
+def built(
+    name: str, context: Mapping[str, File], dockerfile: str, arguments: dict[str, str], fresh_run: str | None = None
+) -> str:
+    """The id of the image, which is built unless the same inputs have been built on the same bases before."""
+    return _built(_named(name, context, dockerfile, arguments), fresh_run)
+
+
+def built_for_contract(tag: str, context: Mapping[str, File], dockerfile: str, fresh_run: str | None) -> str:
+    """A contract's Dockerfile may install anything, so a fresh run builds it again even on the same bases."""
+    if fresh_run:
+        with exclusive(tag):
+            if is_first_in_run(tag, fresh_run):
+                _expiry_mark(tag).touch()
+    return _built(_Recipe(tag, context, dockerfile), fresh_run)
+
+
+def _named(name: str, context: Mapping[str, File], dockerfile: str, arguments: dict[str, str]) -> _Recipe:
+    digests = {path: digest_of(file.data) for path, file in context.items()}
+    return _Recipe(tag_for(name, dockerfile, arguments, digests), context, dockerfile, arguments)
+
+
+def _built(recipe: _Recipe, fresh_run: str | None) -> str:
+    with exclusive(recipe.tag):
+        if fresh_run is None and (identity := identity_if_current(recipe.tag)):
+            return identity
+        for base in recipe.bases:
+            with suppress(NoVerdictError):  # The build says what is missing.
+                pulled(base, fresh_run)
+        if identity_if_current(recipe.tag) is None:
+            log.info("Building %s.", recipe.tag)
+            _build(recipe)
+            _expiry_mark(recipe.tag).unlink(missing_ok=True)
+        return pulled(recipe.tag)
+
+
+def _build(recipe: _Recipe) -> None:
+    tag, bases = recipe.tag, {base: identity_if_current(base) for base in recipe.bases}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path, file in context.items():
+        for path, file in recipe.context.items():
             entry = tarfile.TarInfo(path)
             entry.size, entry.mode = len(file.data), 0o755 if file.executable or path.endswith("/") else 0o644
             entry.type = tarfile.DIRTYPE if path.endswith("/") else tarfile.REGTYPE
@@ -69,9 +167,11 @@ def _build(tag: str, context: Mapping[str, File], dockerfile: str, arguments: di
         for event in client.build(
             fileobj=packed,
             custom_context=True,
-            dockerfile=dockerfile,
+            dockerfile=recipe.dockerfile,
             tag=tag,
-            buildargs=arguments,
+            buildargs=recipe.arguments,
+            labels={_BASES: json.dumps(bases)},
+            nocache=_expiry_mark(tag).exists(),
             forcerm=True,
             decode=True,
             timeout=3600,
@@ -82,20 +182,23 @@ def _build(tag: str, context: Mapping[str, File], dockerfile: str, arguments: di
                 raise BuildError(reason, "Check the network, or name a ready image with --image.")
 
 
-def _recipe(kind: str) -> dict[str, File]:
+def _shipped(kind: str) -> dict[str, File]:
     return {"Dockerfile": File(resources.files(__package__).joinpath(f"{kind}.Dockerfile").read_bytes())}
 
 
-def default_image(base: str) -> str:
-    return built("sandbox", _recipe("sandbox"), "Dockerfile", {"BASE": base})
+def _default(base: str) -> _Recipe:
+    return _named("sandbox", _shipped("sandbox"), "Dockerfile", {"BASE": base})
+
+
+def default_image(base: str, fresh_run: str | None = None) -> str:
+    return _built(_default(base), fresh_run)
 
 
 def default_image_if_built(base: str) -> str | None:
-    return identity_of(_tag("sandbox", _recipe("sandbox"), "Dockerfile", {"BASE": base}))
+    return identity_if_current(_default(base).tag)
 
 
-def with_agent(base: str, node: str, package: str, program: str) -> str:
+def with_agent(base: str, node: str, package: str, program: str, fresh_run: str | None = None) -> str:
     """`base` plus an agent CLI from npm. It is built here because the CLIs may not be redistributed."""
-    return built(
-        program, _recipe("agent"), "Dockerfile", {"BASE": base, "NODE": node, "PACKAGE": package, "PROGRAM": program}
-    )
+    arguments = {"BASE": base, "NODE": node, "PACKAGE": package, "PROGRAM": program}
+    return built(program, _shipped("agent"), "Dockerfile", arguments, fresh_run)
