@@ -91,6 +91,13 @@ def test_a_spent_budget_withholds(workshop):
     assert orchestrate(workshop).code == 3
 
 
+def test_resume_keeps_the_budget_option(workshop, model):
+    assert orchestrate(workshop, "--budget", 0).code == 3
+
+    assert workshop.farm("orchestrate", "--resume", "last").code == 3
+    assert model.agent_requests + model.judge_requests == []
+
+
 def test_a_printed_plan_can_be_edited_and_passed_back_and_is_validated(workshop, model):
     plan = orchestrate(workshop, "--dry-run").json
     assert (plan, model.agent_requests) == (PLAN, [])

@@ -54,8 +54,9 @@ class Profile(Record):
             "version": self.version,
             "sandbox": self.sandbox,
             "system": self.system,
-            "limits": self.limits.model_dump(),
-            "granted": {name: min(value, getattr(allow, name)) for name, value in asked.items() if value},
+            # As floats, so that a profile which came through Redis has the same digest.
+            "limits": {name: float(value) for name, value in self.limits},
+            "granted": {name: float(min(value, getattr(allow, name))) for name, value in asked.items() if value},
             "unmet": [name for name in requirements(needs) if name not in self.offers],
             "refused": HostPolicy(needs.network, allow).not_allowed(),
             "agent": self.agents.get(order.runtime),

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
+from docker.errors import APIError
 
 from execution.kit import ADD_UP, ONCE, Site, holds, scripted, stored
 from farm.records.archive import File
@@ -157,10 +158,11 @@ def test_a_changed_or_unset_credential_reruns_and_no_trace_of_it_is_kept(project
         options = on_backend("executor", "grader")
         if options:  # A worker reads its environment when it starts. The dispatcher's must not count.
             farm = request.getfixturevalue("farm")
-            farm.kill(farm.workers.pop(0))
+            for worker in farm.workers:
+                if "executor" in worker.args:
+                    farm.kill(worker)
             farm.redis.client.delete("x:workers")
-            farm.workers.insert(0, farm.start_worker("executor"))
-            farm.workers.pop()
+            farm.start_worker("executor")
             del project.env["SHOP_TOKEN"]
         return outcome(project.run(*options))[0]
 
@@ -213,8 +215,10 @@ def moving_tag(docker_project):
     move("good")
     yield f"moving-{label}", move
     with engine() as client:
-        while found := client.images(filters={"label": f"farm-test={label}"}):
-            client.remove_image(found[0]["Id"], force=True)
+        for _ in range(3):  # An image can go only after those that are built on it.
+            for image in client.images(filters={"label": f"farm-test={label}"}):
+                with suppress(APIError):
+                    client.remove_image(image["Id"], force=True)
 
 
 @pytest.mark.parametrize("through", ["image", "dockerfile"])
