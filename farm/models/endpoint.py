@@ -141,8 +141,9 @@ class Endpoint:
         if self.model.requests_per_minute:
             interval = 60 / self.model.requests_per_minute
             turn = self._worker.shared.add(self._turn, interval) - interval
-        if self._worker.cancelled.wait(max(turn - time.time(), 0)):
-            raise CancelledError
+        with self._worker.pauses.waiting():
+            if self._worker.cancelled.wait(max(turn - time.time(), 0)):
+                raise CancelledError
 
     def _too_slow(self, error: httpx.ReadTimeout) -> ModelError:
         remedy = f"Run again, or raise the model's timeout_s from {self.model.timeout_s:g}."

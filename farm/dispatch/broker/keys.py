@@ -55,6 +55,12 @@ class Keys:
     def memo(self, key: str) -> str:
         return f"{self.own}memo:{key}"
 
+    def questions(self, worker: str) -> str:
+        return f"{self.own}questions:{worker}"
+
+    def answers(self, question: str) -> str:
+        return f"{self.own}answers:{question}"
+
     def queue(self, lane: str = "") -> str:
         """Each version has queues of its own, so a worker never gets a job that it might read or grade otherwise."""
         name = f"{self.pool}.{lane}" if lane else self.pool

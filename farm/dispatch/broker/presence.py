@@ -4,9 +4,10 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from pydantic import ConfigDict
+
 from farm import __version__
 from farm.dispatch.broker.keys import Keys
-from farm.dispatch.profile import Profile
 from farm.records.base import Record
 from farm.text import one_line
 
@@ -15,11 +16,12 @@ _SILENT_S = 10
 
 
 class Presence(Record):
+    model_config = ConfigDict(extra="ignore")  # A worker of another version may say more.
+
     name: str
     version: str = __version__
     slots: int
     queues: tuple[str, ...]
-    profile: Profile | None = None
 
 
 def announce(client: Any, keys: Keys, presence: Presence) -> None:
