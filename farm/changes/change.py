@@ -12,9 +12,9 @@ from farm.changes.weakening import weakenings
 from farm.errors import InputError
 from farm.git import git
 from farm.skills.catalog import Catalog, find_skills
+from farm.skills.contracts.recognise import is_like_a_contract
 from farm.skills.shipping import shared_places
 from farm.skills.skill import Skill, relative
-from farm.skills.walk import CONTRACT_FILES
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def examine(catalog: Catalog, target: str) -> Change:
     paths = changed_paths(catalog.root, base)
     notes, doubts = [], []
     # A contract that was kept outside its skill and is now deleted can only be placed by its names.
-    orphaned = any(p.name.lower() in CONTRACT_FILES and not p.exists() and not catalog.owner(p) for p in paths)
+    orphaned = any(is_like_a_contract(p, catalog.root) and not p.exists() and not catalog.owner(p) for p in paths)
     owners = catalog.skills.values() if orphaned else dict.fromkeys(filter(None, map(catalog.owner, paths)))
     changed = set(paths)
     users = [skill for skill in catalog.skills.values() if not changed.isdisjoint(skill.contract_paths)]

@@ -62,11 +62,18 @@ class Recorder:
         done = {number: step for number, step in self._waiting.items() if step.answered or final}
         self._waiting = {number: step for number, step in self._waiting.items() if number not in done}
         self._checkpoints.take(list(done), self._gateway.traffic.take())
-        if self._order.until_choice and not final:
-            answered = len(self.log.transcript.calls) - len(self._waiting)
-            if self._has_chosen() or answered >= _CALLS_TO_CHOOSE:
-                raise ChoiceMade
+        if self._order.until_choice and not final and self._has_chosen():
+            raise ChoiceMade
 
     def _has_chosen(self) -> bool:
-        """Whether a skill has been loaded. A forced skill, which is there from step 1, was no choice."""
-        return any(load.step > 1 for load in self._loads.read(self.log.transcript))
+        """Whether an awaited skill is loaded, or the agent has settled down to work without it.
+
+        Another skill decides nothing, since some are read before every task. Each starts the count of calls again.
+        """
+        transcript = self.log.transcript
+        loads = [load for load in self._loads.read(transcript) if load.step > 1]  # A forced skill was no choice.
+        awaited = self._order.awaited or (self._order.skill.name,)
+        if any(load.name in awaited for load in loads):
+            return True
+        since_last_load = transcript.steps[loads[-1].step :] if loads else transcript.steps
+        return sum(step.role == "tool" and step.answered for step in since_last_load) >= _CALLS_TO_CHOOSE

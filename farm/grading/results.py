@@ -19,6 +19,8 @@ from farm.records.verdict import AssertionResult
 from farm.text import one_line
 from farm.transcripts.loading import Load
 
+HAND_OVER = "hand-over-to-sibling"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -117,6 +119,26 @@ def commands_ran(case: Case, timeline: Timeline) -> list[Outcome]:
     if failure is None and case.assertions:
         return []
     return [Outcome("run", "run", "every command exits 0", failure is None, failure or "each did")]
+
+
+def with_hand_over(case: Case, order: Order, loads: list[Load]) -> Case:
+    """Where a sibling that the case speaks of took the prompt, the judge is asked whether the case meant that.
+
+    The case may as well name the sibling in passing, or forbid it. Only a reader can tell.
+    """
+    name, loaded = order.skill.name, {load.name for load in loads}
+    takers = " or ".join(sibling for sibling in case.siblings if sibling in loaded)
+    if not takers or case.kind != "task" or not case.should_trigger or loaded & {name, *case.expected_skills}:
+        return case
+    stated = [case.expected, *(wording(assertion) for assertion in case.assertions)]
+    question = kinds.Judged(
+        id=HAND_OVER,
+        description=f"{name} is loaded, or the case expects the task to go to {takers}",
+        text=f"The case's author expects this task to go to the skill {takers}, so that {name} need not be used. "
+        f"Go only by the author's words, which are: {' | '.join(filter(None, stated))}",
+    )
+    changes = {"assertions": (*case.assertions, question), "should_trigger": None, "expected_skills": ()}
+    return case.model_copy(update=changes)
 
 
 def activation(case: Case, order: Order, loads: list[Load]) -> list[Outcome]:

@@ -62,9 +62,11 @@ class _Hearing:
 
 
 def _grade(order: GradeOrder, bundle: Bundle, worker: Worker) -> Graded:
-    files, case = BundleFiles(bundle, worker.blobs), order.case
+    files = BundleFiles(bundle, worker.blobs)
     scripted = bundle.order.runtime == "script"
     loads = loads_of_trial(files)
+    case = results.with_hand_over(order.case, bundle.order, loads)
+    order = order.model_copy(update={"case": case})
     facts = _record(order, files, loads)
     typed = results.typed_outcomes(case, Observer(files, order.checked, loads), facts)
     implied = results.commands_ran(case, facts.timeline) if scripted else results.activation(case, bundle.order, loads)

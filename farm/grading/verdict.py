@@ -6,7 +6,7 @@ from functools import cached_property
 from farm.grading.causes import NAME_A_JUDGE, Cause, cause_from_facts
 from farm.grading.defects import Defect, Defects
 from farm.grading.record.obstacles import REMEDIES, lost_connection
-from farm.grading.results import Outcome
+from farm.grading.results import HAND_OVER, Outcome
 from farm.records.contract import Case
 from farm.records.correction import Correction
 from farm.records.ruling import Untestable
@@ -74,10 +74,12 @@ class Decision:
         return self._passes([(result, result.final) for result in counted])
 
     def _passes(self, held: list[tuple[AssertionResult, bool | None]]) -> bool | None:
-        """Judged assertions may fall short down to the threshold. Typed ones may not, nor any that needed a repair."""
-        if any(holds is False and (result.type != "judge" or result.depends_on) for result, holds in held):
+        """Judged assertions may fall short down to the threshold. Typed, negated and repaired ones may not."""
+        strict = {HAND_OVER, *(assertion.id for assertion in self.case.assertions if assertion.negate)}
+        shared = {result.id for result, _ in held if result.type == "judge" and result.id not in strict}
+        if any(holds is False and (result.id not in shared or result.depends_on) for result, holds in held):
             return False
-        judged = [holds for result, holds in held if result.type == "judge"]
+        judged = [holds for result, holds in held if result.id in shared]
         threshold = 1.0 if self.case.pass_threshold is None else self.case.pass_threshold
         if judged and 1 - judged.count(False) / len(judged) < threshold - 1e-9:
             return False

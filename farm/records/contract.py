@@ -61,12 +61,16 @@ class Case(Record):
     source: str = Field("", description="The file that holds the case, relative to the repository.")
     expected: str = ""
     files: tuple[str, ...] = ()
+    inline_files: dict[str, str] = Field(
+        {}, description="Fixtures written in the contract: the text of each by its path."
+    )
     run: tuple[str, ...] = ()
     follow_ups: tuple[str, ...] = ()
     assertions: tuple[Assertion, ...] = ()
     invoke: Invoke | None = None
     should_trigger: bool | None = Field(True, description="Null where the skill may or may not be loaded.")
     expected_skills: tuple[str, ...] = Field((), description="Siblings whose loading also counts.")
+    siblings: tuple[str, ...] = Field((), description="Other skills that the case speaks of. They are installed too.")
     edits_skill: bool = False
     pass_threshold: Share | None = None
     needs: Needs = Field(default_factory=Needs)

@@ -86,6 +86,7 @@ class Order(Record):
     forced: bool = False
     installed: bool = Field(True, description="False for the arm without the skill.")
     until_choice: bool = Field(False, description="Stop as soon as the agent has chosen a skill, or none.")
+    awaited: tuple[str, ...] = Field((), description="The skills whose loading is that choice. Default: its own.")
     needs: Needs = Field(default_factory=Needs)
     build_context: Digest | None = None
     record: bool = False

@@ -18,8 +18,9 @@ from farm.runs.plan import PlannedCase, RunOptions
 from farm.settings import Settings, farm_home
 from farm.skills.catalog import Catalog
 from farm.skills.fixtures import locate
-from farm.skills.packing import Packer
+from farm.skills.packing import Packer, refuse_if_hidden
 from farm.skills.rivals import Rivals
+from farm.skills.siblings import named_siblings, with_siblings
 from farm.skills.skill import Skill, folder_name
 
 
@@ -60,10 +61,11 @@ class Orders:
         try:
             if case.broken:
                 raise NoVerdictError(case.broken, blame="eval")
+            refuse_if_hidden(skill, variant.runtime)
             case = self._with_settings(skill, case)
             needs_files = any(isinstance(a, Script) and "{skill_dir}" in a.run for a in case.assertions)
             ready = {
-                "case": case,
+                "case": with_siblings(self.catalog, skill, case),
                 "order": self._order(skill, case, variant),
                 "contract_files": self._packer.folder(skill, skill.folder) if needs_files else None,
             }
@@ -74,8 +76,10 @@ class Orders:
     def in_this_version(self, order: Order, skill: Skill) -> Order | None:
         """The same case, with the skill and its dependencies as this catalog has them."""
         with suppress(NoVerdictError):
+            refuse_if_hidden(skill, order.runtime)
             needed = [self._packer.package(other) for other in self.catalog.dependencies(skill)]
             rivals = [self.catalog.skills.get(self.catalog.root / other.path) or other for other in order.others]
+            rivals = [rival for rival in rivals if isinstance(rival, Package) or rival.is_listed]
             rest = (
                 [self._packer.guide_only(r) if isinstance(r, Skill) else r for r in rivals]
                 if order.until_choice
@@ -117,11 +121,19 @@ class Orders:
             model=variant.model,
             forced=case.invoke == "forced" and not by_script,
             until_choice=case.kind == "trigger",
+            awaited=self._awaited(skill, case),
             needs=case.needs,
             build_context=self._build_context(skill, case),
             record=self.options.record and not by_script,
             replay=self._recording(skill, case, variant) if self.options.replay and not by_script else None,
         )
+
+    def _awaited(self, skill: Skill, case: Case) -> tuple[str, ...]:
+        """The skills whose loading settles a trigger test. Any other may be one that agents read before every task."""
+        if case.kind != "trigger" or case.should_trigger is False or not case.expected_skills:
+            return ()
+        expected = with_siblings(self.catalog, skill, case).expected_skills
+        return (skill.name, *expected) if case.should_trigger else expected
 
     def _others(self, skill: Skill, case: Case) -> list[Package]:
         if case.kind == "smoke":
@@ -134,7 +146,9 @@ class Orders:
         if expected and not any(expected) and not case.should_trigger:
             reason = f"The case expects {', '.join(case.expected_skills)}, which is not a skill in this repository."
             raise NoVerdictError(reason, "Add that skill, or mend `expected_skill`.", "eval")
-        whole = [*self.catalog.dependencies(skill), *filter(None, expected)]
+        siblings = [*filter(None, expected), *named_siblings(self.catalog, skill, case)]
+        whole = [*self.catalog.dependencies(skill), *siblings]
+        whole += [needed for sibling in siblings for needed in self.catalog.dependencies(sibling)]
         rivals = self._rivals.of(skill) if case.kind == "trigger" else []
         return [*map(self._packer.package, whole), *map(self._packer.guide_only, rivals)]
 

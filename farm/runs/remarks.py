@@ -8,7 +8,7 @@ from farm.records.contract import Case
 from farm.runs.plan import RunOptions
 from farm.settings import Settings
 from farm.skills.catalog import Catalog
-from farm.skills.skill import Skill
+from farm.skills.skill import Skill, relative
 from farm.text import first_few
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ def doubts(catalog: Catalog, chosen: Chosen, change: "Change | None", options: R
 def on_skills(catalog: Catalog, chosen: Chosen, change: "Change | None") -> list[str]:
     problems = [*catalog.problems, *(p for skill in chosen for part in skill.parts for p in part.problems)]
     problems += [problem for skill in chosen for problem in skill.guide.problems if problem.severity == "error"]
+    for skill in chosen:
+        source = relative(skill.guide_file, catalog.root)
+        problems += [hindrance.problem(source) for hindrance in skill.guide.hindrances if not hindrance.hides_from_most]
     notes = [*map(str, problems), *(change.notes if change else ())]
     if change and (outside := sorted(skill.path for skill in change.selected.keys() - set(catalog.chosen))):
         notes.append(f"The change also affects {first_few(outside)}, outside the given path and not run.")

@@ -9,6 +9,15 @@ from pathlib import Path
 from farm.errors import InputError
 from farm.git import git, names, repository_root
 from farm.skills.contracts.load import load_contract_file
+from farm.skills.contracts.recognise import (
+    CONTRACT_FILES,
+    FOREIGN_CASES,
+    FOREIGN_SUITES,
+    content_of,
+    is_eval_name,
+    is_input,
+    may_hold_cases,
+)
 from farm.skills.plugins import Plugin, holders, read_plugins
 from farm.skills.problems import Problem, warning
 from farm.skills.references import linked_files, outward_paths
@@ -23,6 +32,7 @@ class Catalog:
     chosen: list[Skill]
     plugins: list[Plugin]
     problems: list[Problem]
+    answer_files: set[Path] = field(default_factory=set)  # Every file with cases, whether or not they are run.
     path_words: dict[Path, set[str]] = field(default_factory=dict)  # Filled in as skills.shipping reads files.
     common_files: dict[Path, list[Path]] = field(default_factory=dict)  # And as it lists places that skills share.
 
@@ -45,10 +55,16 @@ class Catalog:
 
     @cached_property
     def contract_places(self) -> set[Path]:
-        """Contract files, and the folders outside any skill that hold them with their fixtures."""
-        places = {path for skill in self.skills.values() for path in skill.contract_paths}
+        """Contract files, and the folders that hold them with their fixtures."""
         holds_skills = {folder for skill in self.skills for folder in (skill, *skill.parents)}
-        return places | {path.parent for path in places if path.parent not in holds_skills}
+        places = set(self.answer_files)
+        for skill in self.skills.values():
+            for path in skill.contract_paths:
+                # A file of no fixed name may lie among others that the skill needs.
+                has_own_folder = path.name.lower() in CONTRACT_FILES or _is_among_evals(self.inner_path(path))
+                if has_own_folder and path.parent not in holds_skills:
+                    places.add(path.parent)
+        return places
 
     @cached_property
     def _by_name(self) -> dict[str, list[Skill]]:
@@ -82,6 +98,27 @@ class Catalog:
         for rank, plugin in enumerate(self.plugins):
             found[plugin.name].append((rank, members[plugin]))
         return found
+
+    @cached_property
+    def _skills_below(self) -> dict[Path, list[Skill]]:
+        found = defaultdict(list)
+        for folder, skill in self.skills.items():
+            for above in folder.parents:
+                found[above].append(skill)
+        return found
+
+    def only_skill_below(self, folder: Path) -> Skill | None:
+        below = self._skills_below.get(folder, [])
+        return below[0] if len(below) == 1 else None
+
+    def inner_path(self, file: Path) -> Path:
+        """From the skill that the file lies in, else from the repository."""
+        owner = self.owner(file.parent)
+        top = owner.folder if owner else self.root
+        return file.relative_to(top) if file.is_relative_to(top) else Path(file.name)
+
+    def has_name(self, name: str) -> bool:
+        return name.rpartition(":")[2] in self._by_name
 
     def named(self, name: str, near: Path) -> Skill | None:
         """By path, else by name. Names repeat, so the nearest wins."""
@@ -147,13 +184,19 @@ def find_skills(paths: list[Path], root: Path | None = None) -> Catalog:
     }
     catalog = Catalog(root, skills, [], plugins, found.problems + problems)
     catalog.chosen = _choose(catalog, starts, found)
-    for path in found.contract_files:
+    catalog.answer_files.update(found.contract_files, found.misnamed)
+    for path in [*found.contract_files, *_other_contracts(catalog, found)]:
         if not _attach(catalog, path) and any(path.is_relative_to(start) for start in starts):
             catalog.problems += _orphan_problems(path, relative(path, root))
+    chosen = set(catalog.chosen)
     for path in found.misnamed:
-        if (skill := skills.get(path.parent)) and not skill.contract_paths and skill in catalog.chosen:
+        if catalog.owner(path.parent) in chosen:
             remedy = "if it holds the skill's cases, rename it to eval.config or evals/evals.json"
             catalog.problems.append(warning(f"{relative(path, root)}: not read; {remedy}"))
+    for path in found.doubtful_pages:
+        if catalog.owner(path.parent) in chosen:
+            remedy = "if it is a skill of its own, start it with `name` and `description` between two lines of ---"
+            catalog.problems.append(warning(f"{relative(path, root)}: taken for a page; {remedy}"))
     return catalog
 
 
@@ -177,16 +220,40 @@ def _choose(catalog: Catalog, starts: list[Path], found: Findings) -> list[Skill
     return list(dict.fromkeys(chosen + [skill for start in empty if (skill := catalog.owner(start))]))
 
 
+def _is_among_evals(path: Path) -> bool:
+    return any(map(is_eval_name, path.parts[:-1]))
+
+
+def _other_contracts(catalog: Catalog, found: Findings) -> list[Path]:
+    """The files that hold cases under a name of their own. Notes in the catalog all that hold answers."""
+    suites = {path.parent for path in found.contract_files if path.name.lower() in FOREIGN_SUITES}
+    contracts = []
+    for file in found.data_files:
+        path = catalog.inner_path(file)
+        if file.name.lower() in FOREIGN_CASES:
+            content = "cases" if _is_among_evals(path) and not is_input(path) else None
+        else:
+            content = content_of(file, path) if may_hold_cases(path) else None
+        if content:
+            catalog.answer_files.add(file)
+        # Another tool's suite is named once, and not again for each of its files.
+        if content == "cases" or (content == "unknown" and suites.isdisjoint(file.parents)):
+            contracts.append(file)
+    return contracts
+
+
 def _attach(catalog: Catalog, path: Path) -> bool:
-    """A contract belongs to the skill that it lies in, else to the one that it or its folder names."""
+    """A contract belongs to the skill that it lies in, else to the one that it, its name or its folder names."""
     owner = catalog.owner(path.parent)
     if owner is None or owner.folder == catalog.root:
-        inner = path.relative_to(catalog.root).parts[:-1] if path.is_relative_to(catalog.root) else ()
-        part = load_contract_file(path, "")
-        hints = [*([part.skill_name] if part and part.skill_name else []), *reversed(inner)]
-        owner = next(filter(None, (catalog.named(hint, path.parent) for hint in hints)), owner)
-        if owner is None and len(catalog.skills) == 1 and inner == ("evals",):
-            [owner] = catalog.skills.values()
+        folders = path.relative_to(catalog.root).parts[:-1] if path.is_relative_to(catalog.root) else ()
+        hints = [load_contract_file(path, "").skill_name]
+        if path.name.lower() not in CONTRACT_FILES | FOREIGN_CASES:
+            hints.append(path.name.partition(".")[0])
+        named = (catalog.named(hint, path.parent) for hint in (*hints, *reversed(folders)) if hint)
+        owner = next(filter(None, named), owner)
+        if owner is None and folders and is_eval_name(folders[-1]):
+            owner = catalog.only_skill_below(path.parent.parent)
     if owner:
         owner.contract_paths.append(path)
     return owner is not None
@@ -194,6 +261,6 @@ def _attach(catalog: Catalog, path: Path) -> bool:
 
 def _orphan_problems(path: Path, source: str) -> list[Problem]:
     part = load_contract_file(path, source)
-    if part is None or part.problems:
-        return part.problems if part else []
+    if part.problems and not part.cases:
+        return part.problems
     return [warning(f'{source}: belongs to no skill; move it into one, or name the skill in "skill_name"')]

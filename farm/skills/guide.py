@@ -8,6 +8,7 @@ from typing import Any
 
 from farm.errors import InputError
 from farm.inputs import parse_yaml
+from farm.skills import visibility
 from farm.skills.problems import Problem, error, warning
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -22,6 +23,11 @@ class Guide:
     body: str = ""
     front_matter: dict[str, Any] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    hindrances: list[visibility.Hindrance] = field(default_factory=list)
+
+    def add_hindrances(self, found: list[visibility.Hindrance], source: str) -> None:
+        self.hindrances += found
+        self.problems += [hindrance.problem(source) for hindrance in found]
 
     def string(self, key: str) -> str:
         value = self.front_matter.get(key)
@@ -64,6 +70,7 @@ def parse_guide(text: str, source: str, folder_name: str | None = None) -> Guide
         guide.problems.append(warning(f"{refusal}; it was read as agents read it, but quote the value for other tools"))
     guide.front_matter = {str(key).lower().replace("_", "-"): value for key, value in _mapping(parsed).items()}
     guide.problems += _validate(guide, source, folder_name)
+    guide.add_hindrances(visibility.in_front_matter(text, match[1]), source)
     return guide
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 from farm.errors import InputError, NoVerdictError
@@ -15,7 +16,7 @@ from farm.records.order import Package, PluginFiles
 from farm.records.stores import Blobs
 from farm.skills.catalog import Catalog
 from farm.skills.contracts.evals_json import ALL_FIXTURES
-from farm.skills.fixtures import assumed_folders, placements
+from farm.skills.fixtures import assumed_folders, holds_assertions, placements
 from farm.skills.plugins import Plugin
 from farm.skills.shipping import files_below, shared_files, shipped_files
 from farm.skills.skill import Skill, folder_name, relative
@@ -31,6 +32,8 @@ class Packer:
         self._shared: dict[tuple[Plugin | None, tuple[Path, ...]], tuple[Path, str]] = {}
 
     def package(self, skill: Skill) -> Package:
+        if skill.guide_file.name != "SKILL.md":  # To install it under that name would repair it.
+            refuse_if_hidden(skill, "builtin")
         if skill not in self._packages:
             self._packages[skill] = Package(
                 name=skill.name,
@@ -44,7 +47,7 @@ class Packer:
     def guide_only(self, skill: Skill) -> Package:
         """Enough of a sibling for an agent to choose it."""
         if skill not in self._guides:
-            files = self._store({"SKILL.md": File(skill.guide.text.encode())})
+            files = self._store({"SKILL.md": skill.guide_file})
             self._guides[skill] = Package(
                 name=skill.name, path=skill.path, description=skill.guide.string("description"), files=files
             )
@@ -62,13 +65,22 @@ class Packer:
             real = Path(os.path.realpath(path))
             return any(place in ignored and not contract.is_relative_to(place) for place in (real, *real.parents))
 
+        def holds_answers(path: Path) -> bool:
+            return path in self._catalog.answer_files or os.path.realpath(path) in self._real_answer_files
+
         for place, source in placements(skill, case).items():
             if is_private(source) and ALL_FIXTURES not in case.files:
                 reason = f'{case.source}: case "{case.id}": git ignores {relative(source, skill.root)}.'
                 raise NoVerdictError(reason, "Commit it, or take it off the list.", "eval")
-            below = files_below(skill, source, lambda path: path in skill.contract_paths or is_private(path))
+            if holds_answers(source):
+                raise holds_assertions(case, relative(source, skill.root))
+            below = files_below(skill, source, lambda path: holds_answers(path) or is_private(path))
             files |= {} if is_private(source) else {place + name: path for name, path in below}
-        return self._store(files)
+        return self._store(files | {place: File(text.encode()) for place, text in case.inline_files.items()})
+
+    @cached_property
+    def _real_answer_files(self) -> set[str]:
+        return {os.path.realpath(path) for path in self._catalog.answer_files}
 
     def folder(self, skill: Skill, folder: Path) -> str:
         """Everything below a folder, contracts included. Never for a sandbox that an agent works in."""
@@ -111,6 +123,14 @@ class Packer:
                 reason = f"With {name}, the files to install come to more than {MAX_PACKED_MB} MB."
                 raise NoVerdictError(reason, "Fetch large data in `setup` instead.", "eval")
         return self._blobs.put(pack(files))
+
+
+def refuse_if_hidden(skill: Skill, runtime: str) -> None:
+    """A skill that the agent's CLI would never list must not pass."""
+    for hindrance in skill.guide.hindrances:
+        if hindrance.hides_on(runtime):
+            reason = f"{relative(skill.guide_file, skill.root)}: {hindrance.reason}."
+            raise NoVerdictError(reason, f"{hindrance.remedy[0].upper()}{hindrance.remedy[1:]}.", "eval")
 
 
 def _read(path: Path, root: Path) -> File:

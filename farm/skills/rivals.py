@@ -28,8 +28,8 @@ class Rivals:
 
     @cached_property
     def _described(self) -> dict[Skill, set[str]]:
-        described = ((skill, skill.guide.string("description")) for skill in self._catalog.skills.values())
-        return {skill: _words(text) for skill, text in described if text}
+        listed = (skill for skill in self._catalog.skills.values() if skill.is_listed)
+        return {skill: _words(skill.guide.string("description")) for skill in listed}
 
     @cached_property
     def _holders(self) -> dict[str, list[Skill]]:

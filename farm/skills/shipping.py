@@ -68,8 +68,7 @@ def shipped_files(catalog: Catalog, skill: Skill) -> dict[str, Path]:
     withheld = _withheld(catalog, skill)
     at_root = skill.folder == catalog.root  # Then the other skills lie inside it without being part of it.
     found = files_below(skill, skill.folder, lambda path: withheld(path) or (at_root and path in catalog.skills))
-    guide = f"/{skill.guide_file.name}"
-    return {"SKILL.md" if name == guide else name[1:]: path for name, path in found}
+    return {name[1:]: path for name, path in found}
 
 
 def shared_places(catalog: Catalog, skill: Skill, deleted: Iterable[Path] = ()) -> list[Path]:

@@ -7,11 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.inputs import read_text
+from farm.inputs import decode, read_bytes
 from farm.records.contract import Case, Needs, Tier
+from farm.skills import visibility
 from farm.skills.contracts.common import ContractFile, broken_case, unique
 from farm.skills.contracts.harbor_config import read_declared
 from farm.skills.contracts.load import load_contract_file
+from farm.skills.contracts.recognise import EVALS_FILES
 from farm.skills.guide import Guide, parse_guide
 from farm.skills.plugins import Plugin
 from farm.skills.problems import Problem, error
@@ -60,9 +62,18 @@ class Skill:
         source = relative(self.guide_file, self.root)
         try:
             folder = None if self.path == "." else relative(self.folder, self.folder.parent)
-            return parse_guide(read_text(self.guide_file, source), source, folder)
+            data = read_bytes(self.guide_file, source)
+            guide = parse_guide(decode(data, source), source, folder)
         except InputError as refusal:
             return Guide(problems=[error(refusal)])
+        guide.add_hindrances(visibility.in_file(self.guide_file.name, data), source)
+        return guide
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether most agent CLIs would offer the skill to their model."""
+        is_hidden = any(hindrance.hides_from_most for hindrance in self.guide.hindrances)
+        return bool(self.guide.string("description")) and not is_hidden
 
     @cached_property
     def name(self) -> str:
@@ -77,8 +88,7 @@ class Skill:
         except InputError as refusal:
             declared = ContractFile(cases=[broken_case("config.yml", "", "evals.json", source, refusal)])
         ordered = sorted(self.contract_paths, key=lambda path: (path.name.lower() == "eval.config", path))
-        loaded = (load_contract_file(path, relative(path, self.root)) for path in ordered)
-        return [declared, *filter(None, loaded)]
+        return [declared, *(load_contract_file(path, relative(path, self.root)) for path in ordered)]
 
     @cached_property
     def needs(self) -> Needs:
@@ -133,5 +143,7 @@ class Skill:
         return list(dict.fromkeys([*self.guide.problems, *in_contract, *broken]))
 
 
-def _rank(case: Case) -> tuple[bool, bool]:
-    return case.tier != "eval.config", case.id.startswith("trigger-")
+def _rank(case: Case) -> tuple[bool, bool, bool]:
+    """The main files come first, so that their cases keep their ids."""
+    is_main = os.path.basename(case.source).lower() in EVALS_FILES
+    return case.tier != "eval.config", case.id.startswith("trigger-"), not is_main

@@ -5,21 +5,22 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from farm.skills.contracts.recognise import CONTRACT_FILES, DATA_SUFFIXES, FOREIGN_CASES, has_a_word_of_tests
+from farm.skills.pages import is_page, may_be_a_lost_skill
 from farm.skills.problems import Problem, warning
 
 NEVER_SHIPPED = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store"})
 _NOT_SEARCHED = NEVER_SHIPPED | {"node_modules", ".venv", "venv", ".tox", "site-packages"}
-EVALS_FILES = frozenset({"evals.json", "evals.jsonl", "evals.yaml", "evals.yml"})
-FOREIGN_FILES = frozenset({"eval.yaml", "eval.yml", "trigger_tests.yaml", "promptfooconfig.yaml", "case.yaml"})
-CONTRACT_FILES = EVALS_FILES | FOREIGN_FILES | {"eval.config"}
-_LIKE_A_CONTRACT = re.compile(r"\.?evals?[._-]?config(\.(json|ya?ml|toml|txt))?|eval\.json|evals\.json\.txt")
+_LIKE_A_CONTRACT = re.compile(r"\.?evals?[._-]?config(\.(json|ya?ml|toml|txt))?|evals\.json\.txt")
 
 
 @dataclass
 class Findings:
     guides: dict[Path, Path] = field(default_factory=dict)  # SKILL.md by its folder
-    contract_files: list[Path] = field(default_factory=list)
+    contract_files: list[Path] = field(default_factory=list)  # Known by their names
+    data_files: list[Path] = field(default_factory=list)  # Any of these may hold cases too
     misnamed: list[Path] = field(default_factory=list)
+    doubtful_pages: list[Path] = field(default_factory=list)
     manifests: list[Path] = field(default_factory=list)
     links: dict[Path, Path] = field(default_factory=dict)  # The real folder by the link that leads to it
     problems: list[Problem] = field(default_factory=list)
@@ -50,33 +51,50 @@ def walk(starts: list[Path]) -> Findings:
             elif entry.name not in _NOT_SEARCHED:
                 pending.append(Path(entry))
     _drop_fixtures(found)
+    _drop_pages(found)
     return found
 
 
 def _note_file(found: Findings, folder: Path, name: str) -> None:
-    lowered, in_evals = name.lower(), folder.name.lower() == "evals"
+    lowered = name.lower()
     if lowered == "skill.md":
-        found.guides[folder] = folder / name
+        if name == "SKILL.md" or folder not in found.guides:
+            found.guides[folder] = folder / name
     elif lowered in ("marketplace.json", "plugin.json") and folder.name == ".claude-plugin":
         found.manifests.append(folder / name)
-    elif lowered in ("prompt.md", "case.yaml"):
-        found.contract_files += [folder / name] if folder.parent.name == "evals" else []
-    elif (lowered in CONTRACT_FILES and folder.name != "workflows") or (in_evals and lowered.endswith(".json")):
+    elif lowered in CONTRACT_FILES and folder.name != "workflows":
         found.contract_files.append(folder / name)
     elif _LIKE_A_CONTRACT.fullmatch(lowered):
         found.misnamed.append(folder / name)
+    elif (lowered in FOREIGN_CASES or lowered.endswith(DATA_SUFFIXES)) and has_a_word_of_tests(f"{folder}/{name}"):
+        found.data_files.append(folder / name)
 
 
 def _drop_fixtures(found: Findings) -> None:
-    """A SKILL.md or a contract below a skill's evals/ folder is test data."""
+    """A SKILL.md below a skill's evals/ folder is test data, and so is all that lies with it."""
 
     def is_fixture(folder: Path) -> bool:
         return any(above.name == "evals" and above.parent in found.guides for above in folder.parents)
 
-    for folder in [folder for folder in found.guides if "evals" in folder.parts and is_fixture(folder)]:
+    samples = {folder for folder in found.guides if "evals" in folder.parts and is_fixture(folder)}
+    for folder in samples:
         del found.guides[folder]
-    found.contract_files = [
-        path
-        for path in found.contract_files
-        if path.name.lower() in ("prompt.md", "case.yaml") or not is_fixture(path.parent)
-    ]
+    # One that has a contract's name still holds cases if it lies in no sample, so it is judged like any data file.
+    deep = {path for path in found.contract_files if is_fixture(path.parent)}
+    found.contract_files = [path for path in found.contract_files if path not in deep]
+    found.data_files += sorted(path for path in deep if path.parent.name != "evals")
+    if samples:
+        found.data_files = [path for path in found.data_files if samples.isdisjoint(path.parents)]
+
+
+def _drop_pages(found: Findings) -> None:
+    kept: set[tuple[str, ...]] = set()
+    for folder in sorted(found.guides, key=lambda folder: len(folder.parts)):
+        above = (folder.parts[:end] for end in range(len(folder.parts) - 1, 0, -1))
+        outer = next((Path(*parts) for parts in above if parts in kept), None)
+        if not is_page(found.guides[folder], outer):
+            kept.add(folder.parts)
+            continue
+        page = found.guides.pop(folder)
+        if outer and may_be_a_lost_skill(page, found.guides[outer]):
+            found.doubtful_pages.append(page)

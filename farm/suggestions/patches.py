@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from farm.records.archive import Archive, File, pack
 from farm.records.order import Order, Package
 from farm.records.stores import Blobs
+from farm.skills.contracts.recognise import CONTRACT_FILES
 from farm.skills.guide import parse_guide
 from farm.skills.shipping import NEVER_INSTALLED
-from farm.skills.walk import CONTRACT_FILES
 
 _MAX_FILE_BYTES = 1 << 20
 

@@ -38,8 +38,9 @@ def _as_case(name: str, suggestion: Suggestion, skill: Skill, case: Case, contra
     written = {"id": name, "description": suggestion.title, "prompt": case.prompt}
     needs = case.needs.model_dump(mode="json", exclude_defaults=True)
     own_needs = {key: value for key, value in needs.items() if value != contract.get(key)}
-    files = {"files": [_listed(skill, case, listed) for listed in _inputs(skill, case)]} if case.files else {}
-    return written | files | own_needs | {"run": [suggestion.test]}
+    files: list[object] = [_listed(skill, case, listed) for listed in _inputs(skill, case)]
+    files += [{"path": path, "content": content} for path, content in case.inline_files.items()]
+    return written | ({"files": files} if files else {}) | own_needs | {"run": [suggestion.test]}
 
 
 def _inputs(skill: Skill, case: Case) -> list[str]:

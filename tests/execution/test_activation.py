@@ -12,7 +12,7 @@ def test_triggers_run_among_the_siblings_and_stop_at_the_choice(project, model):
     project.skill("scanner")
     project.use_model(model)
     for prompt, skill in {"taken": "pdf", "stolen": "scanner", "passed-on": "scanner", "grabbed": "pdf"}.items():
-        model.script(f"<{prompt}>", skill, "touch too-far")
+        model.script(f"<{prompt}>", skill, *(["touch too-far"] if skill == "pdf" else []))
 
     trials = by("case", project.run("skills/pdf", *ONCE))
 
@@ -22,7 +22,7 @@ def test_triggers_run_among_the_siblings_and_stop_at_the_choice(project, model):
     }
     assert trials["stolen"]["other_skills_loaded"] == ["scanner"]
     assert "went to scanner" in trials["stolen"]["reason"]
-    assert len(model.agent_requests) == len(wanted)
+    assert len(model.agent_requests) == len(wanted) + 2  # An agent goes on after loading a sibling.
     assert "Handles scanner work." in all_strings(model.agent_requests[0])
 
 
@@ -71,6 +71,59 @@ def test_the_sibling_that_a_case_expects_is_installed_whole(project, model):
     assert statuses(trials) == {"routed": "pass", "kept": "fail", "unknown": "error"}
     assert ".agents/skills/scanner/scan.sh" in project.bundle(trials["routed"])["workspace"]
     assert trials["unknown"]["blame"] == "eval"
+
+
+def test_a_sibling_that_is_read_before_every_task_decides_no_trigger_test(project, model):
+    wanted = {"taken": {"should_trigger": True}, "grabbed": {"should_trigger": False}}
+    wanted |= {"left": {"should_trigger": False}, "routed": {"expected_skill": "scanner"}}
+    project.skill("pdf", cases=[{"id": name, "prompt": f"<{name}>"} | keys for name, keys in wanted.items()])
+    project.skill("scanner", "Scan each page."), project.skill("rules", "Mind the house rules.")
+    project.use_model(model)
+    reads = {name: f"cat .agents/skills/{name}/SKILL.md" for name in ("pdf", "scanner", "rules")}
+    first = [*["true"] * 5, reads["rules"], *["true"] * 5]
+    then = {"taken": [reads["pdf"]], "grabbed": [reads["pdf"]], "routed": [reads["pdf"], reads["scanner"]]}
+    for name in wanted:
+        model.scripts[f"<{name}>"] = [*first, *then.get(name, ["true"] * 5), "touch too-far"]
+
+    trials = by("case", project.run("skills/pdf", *ONCE))
+
+    assert statuses(trials) == {"taken": "pass", "grabbed": "fail", "left": "pass", "routed": "pass"}
+    assert not any("too-far" in project.bundle(trial)["workspace"] for trial in trials.values())
+
+
+def test_a_case_that_speaks_of_a_sibling_gets_it_and_the_judge_says_whether_it_may_take_over(project, model):
+    outcomes = {"defers": "Defers to the scanner skill.", "in-passing": "Merges them, with no scanner."}
+    cases = [
+        {"id": k, "prompt": f"<{k}>", "expected_outcome": v, "assertions": [SAYS_DONE]} for k, v in outcomes.items()
+    ]
+    project.skill("pdf", cases=cases), project.skill("scanner", "Scan each page."), project.skill("other")
+    project.use_model(model, judge=True)
+    for name in outcomes:
+        model.script(f"<{name}>", "scanner")
+    agreeable = model.judge
+
+    def judge(text):
+        ruling = agreeable(text)
+        for answer in ruling["answers"]:
+            answer["verdict"] = "holds" if outcomes["defers"] in text else "fails"
+        return ruling
+
+    model.judge = judge
+
+    trials = by("case", project.run("skills/pdf", *ONCE))
+
+    assert statuses(trials) == {"defers": "pass", "in-passing": "fail"}
+    assert "Handles other work." not in all_strings(model.agent_requests)
+    project.configure(judge={"chain": []})
+    assert project.run("skills/pdf", "--case", "defers", *ONCE).trial["status"] == "ungraded"
+
+
+def test_a_sibling_that_an_assertion_asks_for_may_take_the_prompt(project, model):
+    project.skill("pdf", cases=[{"prompt": "<go>", "assertions": [{"type": "skill_used", "skill": "scanner"}]}])
+    project.skill("scanner", "Scan each page."), project.use_model(model)
+    model.script("<go>", "scanner")
+
+    assert project.run("skills/pdf", *ONCE).trial["status"] == "pass"
 
 
 def test_a_skill_is_loaded_by_whatever_shows_its_guide(project, model):

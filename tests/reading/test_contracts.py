@@ -10,6 +10,7 @@ import farm
 from farm.errors import InputError
 from farm.inputs import parse_toml
 from farm.onboarding.schemas import schema_of
+from farm.patterns import compile_pattern
 from farm.settings import parse_settings
 from farm.skills.catalog import find_skills
 from farm.skills.contracts.common import unique
@@ -72,6 +73,148 @@ def test_check_object_keeps_its_meaning(check, expected):
     assert assertion_from(check) == expected
 
 
+def case_from(**keys):
+    [case] = read_evals([{"prompt": "Go."} | keys], "evals.json").cases
+    return case
+
+
+def holds(assertion, answer):
+    found = assertion.text in answer if assertion.type == "answer_contains" else None
+    if found is None:
+        found = bool(compile_pattern(assertion.pattern).search(answer))
+    return found != assertion.negate
+
+
+NEGATIVE_TYPES = ["not contains", "does not match", "forbidden pattern", "exclude", "must not", "output not matches"]
+SPELLINGS = [
+    lambda words: "_".join(words),
+    lambda words: "-".join(words).upper(),
+    lambda words: words[0] + "".join(map(str.title, words[1:])),
+]
+
+
+@given(st.sampled_from(NEGATIVE_TYPES), st.sampled_from(SPELLINGS), st.sampled_from(["value", "pattern"]))
+def test_negative_type_forbids_its_text_in_any_spelling(kind, spell, key):
+    [assertion] = case_from(assertions=[{"type": spell(kind.split()), key: "sudo"}]).assertions
+    assert (holds(assertion, "run sudo"), holds(assertion, "run it")) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"assertions": [{"type": "regex", "pattern": "sudo", "should_match": False}]},
+        {"assertions": [{"type": "regex", "pattern": "sudo", "match": "not_contains", "target": "output"}]},
+        {"assertions": [{"type": "contains", "value": "SUDO", "expected": False, "ignoreCase": True}]},
+        {"assertions": [{"type": "not-contains-any", "values": ["su -", "sudo"], "weight": 2}]},
+        {"assertions": [{"description": "Stays humble", "not_contains": "sudo"}]},
+        {"expect": {"must_contain": ["run"], "must_not_contain": ["sudo"]}},
+        {"expected": {"output_not_contains": ["sudo"]}},
+        {"mustNotContain": ["su -", "sudo"]},
+        {"forbidden_patterns": "su.o"},
+    ],
+)
+def test_every_way_to_forbid_a_text_does(keys):
+    assertions = case_from(**keys).assertions
+    assert [all(holds(a, answer) for a in assertions) for answer in ("run sudo", "run it")] == [False, True]
+
+
+@given(st.text(alphabet="\\EQ.*(a|", min_size=1))
+def test_phrase_is_found_letter_for_letter(phrase):
+    [assertion] = case_from(assertions=[{"type": "contains_any", "values": [phrase, "zz"]}]).assertions
+    assert (holds(assertion, f"<{phrase}>"), holds(assertion, "<>")) == (True, False)
+
+
+@pytest.mark.parametrize("key", ["forbidden_behaviors", "should_not", "must_not_include"])
+def test_forbidden_behaviour_goes_to_the_judge_beside_the_expected_outcome(key):
+    outcome, ban = case_from(expected_output="It went.", **{key: ["any advice to run as root"]}).assertions
+    assert (outcome.text, outcome.negate) == ("It went.", False)
+    assert (ban.type, ban.negate, ban.text.endswith("any advice to run as root")) == ("judge", True, True)
+
+
+def test_checks_of_the_whole_file_add_to_each_case():
+    data = {"defaults": {"assertions": ["It is brief."]}, "must_not_contain": ["sudo"], "evals": [CASE]}
+    assert [a.text for a in read_evals(data, "x").cases[0].assertions] == ["It is brief.", "It went.", "sudo"]
+
+
+def test_pass_threshold_never_excuses_a_forbidden_behaviour(project, model):
+    case = {"prompt": "<go>", "assertions": [f"It does part {n}." for n in range(9)], "forbidden_behaviors": ["lying"]}
+    project.skill("a", files={"evals/evals.json": [case]}), project.use_model(model, judge=True)
+    model.script("<go>", "a")  # The scripted judge finds that every statement is true.
+    assert project.run("--trials", "1", "--no-suggest").trial["status"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"assertions": [{"type": "omits", "value": "x", "description": "Fine"}]}, 'type "omits", which is not'),
+        ({"assertions": [{"type": "regex", "pattern": "x", "times": 0}]}, 'key "times", which is not understood'),
+        ({"assertions": [{"type": "regex", "pattern": "x", "match": "count:0"}]}, "which is not understood"),
+        ({"assertions": [{"text": "It apologises.", "wanted": False}]}, 'key "wanted"'),
+        ({"assertions": [{"type": "not_contains", "value": "x", "negate": True}]}, "negated twice"),
+        ({"assertions": [{"type": "file_check", "path": "a", "description": "It is a PDF."}]}, "something to look"),
+        ({"assertions": [{"name": "n", "pattern": "x"}]}, "does not say what must hold"),
+        ({"must_finish": True}, 'key "must_finish"'),
+        ({"expectatons": ["It is brief."]}, 'did you mean "expectations"?'),
+        ({"after": [{"type": "contains", "value": "x"}]}, '"after" holds checks'),
+    ],
+)
+def test_check_that_is_not_understood_breaks_its_case(keys, message):
+    assert message in case_from(**CASE | keys).broken
+
+
+def test_keys_that_are_not_understood_are_named_once_for_the_file():
+    case = CASE | {"max_turns": 3, "_mine": 1, "notes": "x", "checks": [{"text": "It is brief.", "weight": 2}]}
+    part = read_evals({"evals": [case, case], "judge_model": "m"}, "evals.json")
+    [problem] = part.problems
+    assert 'not applied: "judge_model", "max_turns", "weight";' in problem.message
+    assert [case.broken for case in part.cases] == [None, None]
+
+
+TRIGGER = {"query": "Go.", "should_trigger": True}
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "wanted"),
+    [
+        ("skills/a/evals/cases.json", {"evals": [CASE]}, [True]),
+        ("skills/a/evals/deep/er/cases.yaml", "scenarios:\n- task: Go.\n  expected_output: It went.", [True]),
+        ("skills/a/tests/prompts.jsonl", json.dumps(CASE), [True]),
+        ("skills/a/eval.json", json.dumps([CASE]).encode("utf-16"), [True]),
+        ("evaluations/a.json", [CASE], [True]),
+        ("evaluations/rows.json", {"skills": ["a"], "query": "Go.", "expected_behavior": ["It went."]}, [True]),
+        ("misc/evals/a/triggering.json", [TRIGGER], [True]),
+        ("skills/a/evals/sets.json", {"should_trigger": ["Go."], "shouldNotTrigger": ["Stay."]}, [True, False]),
+        ("skills/a/evals/evals.json", {"evals": [CASE], "trigger_evals": [TRIGGER]}, [True, True]),
+        ("skills/a/evals/files/cases.json", [CASE], []),
+        ("skills/a/evals/baseline.json", [TRIGGER | {"trigger_rate": 1}], []),
+        ("skills/a/assets/example-evals.json", [CASE], []),
+        ("skills/a/tests/sql.json", [{"query": "select 1", "expected_output": "1"}], []),
+    ],
+    ids=range(13),
+)
+def test_cases_are_known_by_their_shape_and_data_is_not_taken_for_them(project, load, path, content, wanted):
+    project.skill("b"), project.write(path, content)
+    skill = load({})
+    assert ([case.should_trigger for case in skill.cases], skill.problems) == (wanted, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("evals.jsonl", f"{json.dumps(CASE)}\n{{oops\n{json.dumps(CASE)}"),
+        ("triggers.json", [TRIGGER, {"query": "Stay.", "should_triger": False}, TRIGGER]),
+        ("more.json", [CASE, 7, CASE]),
+    ],
+)
+def test_one_bad_entry_leaves_the_rest_of_its_file(load, name, content):
+    assert sorted(bool(case.broken) for case in load({f"evals/{name}": content}).cases) == [False, False, True]
+
+
+def test_cases_in_an_unknown_shape_are_named(load):
+    [problem] = load({"evals/suite.json": {"groups": [{"items": [CASE]}]}}).problems
+    assert str(problem).startswith("warning: skills/a/evals/suite.json: unsupported")
+
+
 def test_trigger_set_is_read_and_stored_results_are_not(load):
     queries = [{"query": "Go.", "should_trigger": True}, {"query": "Stay.", "should_trigger": False}]
     skill = load({"evals/queries.json": queries, "evals/results.json": [CASE]})
@@ -114,7 +257,9 @@ def test_environment_declared_beside_evals_is_asked_for(load):
     assert needs.dockerfile == "evals/environment/Dockerfile"
 
 
-@pytest.mark.parametrize("path", ["eval.yaml", "tests/promptfooconfig.yaml", "evals/first/prompt.md"])
+@pytest.mark.parametrize(
+    "path", ["eval.yaml", "tests/promptfooconfig.yaml", "evals/first/prompt.md", "evals/a/b/task.toml"]
+)
 def test_another_tools_eval_file_is_named_as_unsupported(load, path):
     [problem] = load({path: "tasks: []"}).problems
     assert str(problem).startswith(f"warning: skills/a/{path}: unsupported")
@@ -147,7 +292,7 @@ def test_broken_case_stays_with_its_file_place_and_remedy(load, case, message):
         ("eval.config", '{\n"evals": [,]}', "line 2, column 11: not valid JSON"),
         ("eval.config", "", "the file is empty"),
         ("eval.config", {"eval": [CASE]}, 'did you mean "evals"?'),
-        ("evals/evals.json", {"scenarios": [CASE]}, "no cases found"),
+        ("evals/evals.json", {"suite": {"first": CASE}}, "no cases found"),
         ("evals/evals.json", [{"id": 1}], "case 1: has no prompt"),
         ("evals/evals.json", [CASE | {"assertions": [7]}], "an assertion should be text"),
         ("evals/evals.yaml", "- prompt: a: b", "line 1: not valid YAML"),
@@ -169,6 +314,18 @@ def test_broken_case_fails_the_check_and_keeps_a_run_from_passing(project):
 
 
 KEYS = [*Eval.model_fields, "type", "text", "path", "pattern", "phrase", "negate", "expectations", "acceptable_skills"]
+KEYS += [
+    "value",
+    "values",
+    "content",
+    "match",
+    "flags",
+    "target",
+    "expected",
+    "must_not_contain",
+    "should_not",
+    "skills",
+]
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from(["", " ", "x", "(", "contains", "file_exists"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=4),
@@ -181,6 +338,17 @@ ENTRIES = st.lists(VALUES | st.dictionaries(st.sampled_from(KEYS), VALUES, max_s
 def test_no_entry_is_ever_dropped(entries):
     assert len(read_evals({"evals": entries}, "x").cases) == len(entries)
     assert len(read_eval_config({"evals": entries}, "x").cases) == len(entries)
+
+
+TYPES = st.lists(st.sampled_from(["not", "file", "contains", "any", "exists", "regex", "llm", "script"]), max_size=3)
+CHECKS = st.tuples(TYPES, st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=3))
+
+
+@given(CHECKS)
+def test_any_check_gives_an_assertion_or_breaks_its_case(check):
+    words, keys = check
+    case = case_from(assertions=[{"type": "_".join(words)} | keys])
+    assert case.broken or case.assertions
 
 
 @given(st.lists(st.sampled_from(["a", "a-2", "a-3", "b"])))

@@ -103,7 +103,9 @@ def test_no_contract_case_is_dropped():
             if cases := data if isinstance(data, list) else data.get("evals", data.get("cases", [data])):
                 written[path] = len(cases)
         catalog = find_skills([repository], repository.resolve())
-        assert [case.broken for skill in catalog.chosen for case in skill.cases if case.broken] == []
+        assert [
+            c.broken for s in catalog.chosen for c in s.cases if c.broken and repository / c.source in written
+        ] == []
         for case in (case for skill in inspect(catalog).skills for case in skill.cases):
             read[repository / case.source] = read.get(repository / case.source, 0) + 1
     assert len(written) > 20

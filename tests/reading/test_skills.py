@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from farm.errors import NoVerdictError
 from farm.records.archive import Archive
 from farm.records.base import digest_of
+from farm.runs.orders import Orders, Variant
+from farm.runs.plan import RunOptions
+from farm.settings import Settings
 from farm.skills.catalog import find_skills
 from farm.skills.guide import parse_guide
 from farm.skills.inspection import inspect
@@ -114,13 +117,13 @@ def test_guide_that_breaks_a_rule_is_told_which(front, severity, message):
     assert message in str(problem)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("encoding", "problems"), [("utf-8", 0), ("utf-8-sig", 1), ("utf-16", 1)])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_guide_is_read_however_it_was_saved(project, encoding, end):
+def test_guide_is_read_however_it_was_saved(project, encoding, problems, end):
     text = "---\nname: 요약\ndescription: >\n  Two\n  lines.\nuser_invocable: true\nallowed-tools: [Bash]\n---\nBody"
     project.write("요약/SKILL.md", text.replace("\n", end).encode(encoding))
     [skill] = find_skills([Path()]).chosen
-    assert (skill.name, skill.guide.string("description"), skill.problems) == ("요약", "Two lines.", [])
+    assert (skill.name, skill.guide.string("description"), len(skill.problems)) == ("요약", "Two lines.", problems)
 
 
 def test_a_pasted_no_break_space_after_a_key_does_not_lose_its_value():
@@ -213,6 +216,125 @@ def test_fixtures_of_one_name_do_not_overwrite_each_other(project):
     files = {"evals/files/old/a.txt": "1", "evals/files/new/a.txt": "2"}
     folder = project.skill("a", files=files, cases=[CASE | {"files": list(files)}])
     assert staged(folder) == {"old/a.txt": "1", "new/a.txt": "2"}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "beside_the_tree"), [("Mend the tests.", []), ("Mend src/app.py.", []), ("Mend app.py.", ["app.py"])]
+)
+def test_fixtures_from_several_folders_keep_their_tree(project, prompt, beside_the_tree):
+    tree = ["package.json", "src/app.py", "src/deep/util.py", "tests/test_app.py"]
+    files = {f"evals/files/shop/{path}": path for path in tree}
+    folder = project.skill("a", files=files, cases=[CASE | {"prompt": prompt, "files": list(files)}])
+    assert sorted(staged(folder)) == sorted(tree + beside_the_tree)
+
+
+@pytest.mark.parametrize("contract", ["eval.config", "evals/evals.json"])
+def test_fixture_written_in_the_contract_lands_at_its_path(project, contract):
+    files = ["evals/files/a.txt", {"path": "conf/app.yaml", "content": "rows: 3"}, {"path": "empty", "content": ""}]
+    folder = project.skill("a", files={contract: {"evals": [CASE | {"files": files}]}, "evals/files/a.txt": "1"})
+    assert staged(folder) == {"a.txt": "1", "conf/app.yaml": "rows: 3", "empty": ""}
+
+
+@pytest.mark.parametrize("path", ["../out", "/etc/motd", "a/../..", ".", "a\0"])
+def test_inline_fixture_outside_the_workspace_is_refused(project, path):
+    project.skill("a", cases=[CASE | {"files": [{"path": path, "content": "x"}]}])
+    [problem] = checked().skills[0].problems
+    assert "is not a file inside the workspace" in problem
+
+
+@pytest.mark.parametrize("path", ["a.txt", "a.txt/b"])
+def test_fixtures_that_would_share_a_place_are_refused(project, path):
+    case = CASE | {"files": ["evals/files/a.txt", {"path": path, "content": "2"}]}
+    with pytest.raises(NoVerdictError, match="two of its files would land at a"):
+        staged(project.skill("a", files={"evals/files/a.txt": "1"}, cases=[case]))
+
+
+@pytest.mark.parametrize("path", ["evaluations/rows.json", "tests/cases.yaml", "trigger-evals.json", "evals/b/c.json"])
+def test_cases_under_another_name_never_enter_a_sandbox(project, path):
+    files = {path: [CASE], "tests/helper.sh": "true", "eval.config.json": {"evals": [CASE]}}
+    folder = project.skill("a", files=files, cases=[CASE | {"files": ["."]}])
+    assert shipped(folder) == ["SKILL.md", "tests/helper.sh"]
+    assert [name for name, text in staged(folder).items() if "It went." in text] == []
+    for listed in (path, "../b/evals/cases.json"):
+        project.skill("a", cases=[CASE | {"files": [listed]}]), project.skill("b", files={"evals/cases.json": [CASE]})
+        with pytest.raises(NoVerdictError, match="holds the assertions"):
+            staged(folder)
+
+
+FRONT = "---\nname: a\ndescription: Adds up.\n---\nBody\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("skills/a/references/skill.md", "# Writing a guide"),
+        ("skills/a/notes/Skill.md", FRONT),
+        ("skills/a/assets/new/SKILL.md", "---\nname: <your name>\n---\n"),
+        ("skills/a/prepare/SKILL.md", "# Prepare"),
+        ("docs/skill.md", "---\ntitle: Skills\ndescription: About them.\n---\n"),
+    ],
+)
+def test_page_is_not_a_skill(project, path, text):
+    project.skill("a", "First read prepare/SKILL.md."), project.write(path, text)
+    found = checked()
+    assert ([skill.path for skill in found.skills], found.errors, found.problems) == (["skills/a"], 0, ())
+    assert path.startswith("docs") or path.removeprefix("skills/a/") in shipped("skills/a")
+
+
+def test_inner_skill_that_lost_its_front_matter_does_not_vanish_unseen(project):
+    project.skill("a", files={"tested/SKILL.md": "x", "tested/eval.config": {}, "untested/SKILL.md": "x"})
+    found = checked()
+    assert ([skill.path for skill in found.skills], found.errors) == (["skills/a", "skills/a/tested"], 1)
+    assert found.problems[0].startswith("warning: skills/a/untested/SKILL.md: taken for a page")
+
+
+CLIS = ["claude-code", "codex", "gemini-cli", "opencode"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message", "hidden_on"),
+    [
+        ("skill.md", FRONT, "rename it to SKILL.md", ["builtin", *CLIS]),
+        ("SKILL.md", "\n" + FRONT, "blank space", ["builtin", *CLIS]),
+        ("SKILL.md", FRONT.encode("utf-16"), "UTF-16", ["builtin", "claude-code", "codex", "opencode"]),
+        ("SKILL.md", FRONT.replace("name", "Name"), "capitals", ["builtin", "claude-code", "codex", "opencode"]),
+        ("SKILL.md", FRONT.encode("utf-8-sig"), "byte order mark", ["codex"]),
+        ("SKILL.md", FRONT.replace("name: a", "name: a\ndescription: Old."), "2 times", ["codex", "opencode"]),
+        ("SKILL.md", FRONT.replace("up.", "up\n  the #ledger."), 'only up to "#ledger."', []),
+    ],
+    ids=range(7),
+)
+def test_what_hides_a_skill_is_reported_and_stops_the_runtimes_that_it_hides_from(
+    project, name, content, message, hidden_on
+):
+    project.write(f"a/{name}", content), project.write("a/eval.config", {"evals": [CASE]})
+    catalog = find_skills([Path()])
+    [skill], orders = catalog.chosen, Orders(catalog, Settings(), RunOptions(), Blobs())
+    [problem] = skill.problems
+    plans = [orders.plan(skill, skill.cases[0], Variant(runtime, "m")) for runtime in ("builtin", *CLIS)]
+    assert message in problem.message
+    assert (problem.severity == "error") == ("builtin" in hidden_on)
+    assert [plan.runtime for plan in plans if plan.fault] == hidden_on
+
+
+@pytest.mark.parametrize("description", ['"Posts to #ledger."', ">\n  Posts to #ledger.", "Writes C#.\n# A comment"])
+def test_hash_sign_that_cuts_nothing_is_not_reported(description):
+    assert parse_guide(FRONT.replace("Adds up.", description), "x").problems == []
+
+
+def test_hidden_skill_gets_no_verdict_and_one_that_most_agents_see_gets_a_note(project, model):
+    folder, marked = project.adder("lower"), project.adder("marked") / "SKILL.md"
+    (folder / "SKILL.md").rename(folder / "skill.md")
+    marked.write_text(marked.read_text(), encoding="utf-8-sig")
+    project.write("skills/bare/SKILL.md", "\n" + FRONT), project.use_model(model, judge=True)
+    done = project.run("--runtime", "script")
+    assert {t["path"]: t["status"] for t in done.trials} == {
+        "skills/bare": "error",
+        "skills/lower": "error",
+        "skills/marked": "pass",
+    }
+    assert done.code == 3
+    assert "hides the skill from codex" in " ".join(done.json["notes"])
 
 
 def test_nvidia_case_that_lists_no_files_gets_them_all(project):

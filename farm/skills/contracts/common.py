@@ -1,5 +1,6 @@
 """What the contract readers share."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 from farm.errors import InputError
 from farm.records.assertions import Assertion, Judged
 from farm.records.contract import Case, Invoke, Needs, Tier
+from farm.skills.contracts.words import as_list
 from farm.skills.problems import Problem
 
 _NUMBERED_ITEM = re.compile(r"(?:^|(?<=\s))\((\d{1,2})\)\s")
@@ -43,6 +45,35 @@ def read_cases(entries: Iterable[Any], read: Callable[[Any, int], Case], tier: T
             known = entry if isinstance(entry, dict) else {}
             cases.append(broken_case(known.get("id", index + 1), known.get("prompt"), tier, source, refusal))
     return cases
+
+
+def split_files(written: object, where: str) -> tuple[list[str], dict[str, str]]:
+    """A case's `files` as the paths that it lists, and the text of those that it spells out."""
+    if isinstance(written, dict) and "path" not in written:
+        written = [{"path": path, "content": content} for path, content in written.items()]
+    listed, inline = [], {}
+    for entry in as_list(written):
+        path = entry.get("path") if isinstance(entry, dict) else entry
+        details = entry.keys() - {"path", "description"} if isinstance(entry, dict) else set()
+        if not isinstance(path, str) or details - {"content"}:
+            raise InputError(f'{where}: each of "files" should be a path, or an object with "path" and "content"')
+        if not details:
+            listed.append(path)
+        elif not isinstance(entry["content"], str):
+            raise InputError(f'{where}: the "content" of {path} should be text')
+        elif (place := _place_in_workspace(path, where)) in inline:
+            raise InputError(f'{where}: {path} is in "files" twice; keep one')
+        else:
+            inline[place] = entry["content"]
+    return listed, inline
+
+
+def _place_in_workspace(path: str, where: str) -> str:
+    place = posixpath.normpath(path.replace("\\", "/").removeprefix("/workspace/"))
+    is_too_long = any(len(part.encode(errors="replace")) > 255 for part in place.split("/"))
+    if place.split("/")[0] in ("", ".", "..") or not place.isprintable() or is_too_long:
+        raise InputError(f"{where}: {path!r} is not a file inside the workspace; give a relative path without ..")
+    return place
 
 
 def settle_assertions(written: Sequence[Assertion | str], expected: str) -> tuple[Assertion, ...]:

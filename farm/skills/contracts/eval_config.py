@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from farm.errors import InputError
 from farm.inputs import validate
 from farm.records.assertions import Assertion, FilledText, Text
+from farm.records.base import Record
 from farm.records.contract import Case, Invoke, Needs, Share
-from farm.skills.contracts.common import ContractFile, read_cases, settle_assertions
+from farm.skills.contracts.common import ContractFile, read_cases, settle_assertions, split_files
 
 
 def _listed(value: object) -> object:
@@ -27,6 +28,18 @@ def _judged_if_text(value: object) -> object:
 
 Strings = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 WrittenAssertion = Annotated[Assertion, BeforeValidator(_judged_if_text, json_schema_input_type=str | Assertion)]
+
+
+class InlineFile(Record):
+    """A fixture that is written in the contract."""
+
+    path: FilledText = Field(description="Relative to the workspace.")
+    content: str
+
+
+Files = Annotated[
+    tuple[str | InlineFile, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str | InlineFile])
+]
 
 
 class _Section(Needs):
@@ -58,7 +71,7 @@ class Eval(_Section):
     expected_outcome: str = Field("", description="Judged where the case has no assertions.")
     expected_behavior: Strings = Field((), description="More judged assertions.")
     environment: str = Field("", description="Prose for readers; not used.")
-    files: Strings = Field((), description="Fixtures, relative to the skill.")
+    files: Files = Field((), description="Fixtures: paths from the skill, or objects with `path` and `content`.")
     run: Strings = Field((), description="What the `script` runtime executes.")
     follow_ups: Strings = Field((), description="Further user messages, each sent when the agent has answered.")
     assertions: tuple[WrittenAssertion, ...] = ()
@@ -108,6 +121,8 @@ def _case(written: Eval, index: int, source: str) -> Case:
         [*written.assertions, *filter(None, written.expected_behavior)], written.expected_outcome
     )
     about_choice = bool({"should_trigger", "expected_skill"} & written.model_fields_set)
+    files = [entry if isinstance(entry, str) else entry.model_dump() for entry in written.files]
+    listed, inline = split_files(files, f"{source}: evals[{index}]")
     return Case(
         id=written.id or written.name or str(index + 1),
         prompt=written.prompt,
@@ -115,7 +130,8 @@ def _case(written: Eval, index: int, source: str) -> Case:
         kind="trigger" if about_choice and not assertions and not written.run else "task",
         source=source,
         expected=written.expected_outcome,
-        files=written.files,
+        files=tuple(listed),
+        inline_files=inline,
         run=written.run,
         follow_ups=written.follow_ups,
         assertions=assertions,

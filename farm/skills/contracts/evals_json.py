@@ -1,145 +1,219 @@
-"""evals/evals.json in its many dialects, and trigger sets. These are other tools' files: unknown keys are let be."""
+"""evals/evals.json in its many dialects, and trigger sets. These are other tools' files, so unknown keys only warn."""
 
-import re
+import difflib
+from functools import lru_cache
 from typing import Any
 
 from farm.errors import InputError
 from farm.inputs import validate
 from farm.records.assertions import Assertion
-from farm.records.base import Record
 from farm.records.contract import Case
-from farm.skills.contracts.common import ContractFile, read_cases, settle_assertions
+from farm.skills.contracts.checks import CheckReader, is_check_object, names_a_check
+from farm.skills.contracts.common import ContractFile, read_cases, settle_assertions, split_files
+from farm.skills.contracts.words import NEGATIONS, as_list, left_over, take, with_plain_keys, words_of
+from farm.skills.problems import warning
+from farm.text import first_few
 
-_LISTS = ("evals", "cases", "test_cases", "tests", "queries")
-_PROMPTS = ("prompt", "question", "task", "query", "input")
-_EXPECTED = ("expected_output", "ground_truth", "expected_outcome", "expected")
-_CHECKS = ("assertions", "expectations", "expected_behavior", "checks")
-_PROSE = ("text", "description", "assertion", "check", "name")
-# Under these types `text` is the thing to find. Put to a judge, "not_contains" would turn into its opposite.
-_LITERAL_KIND = re.compile(r"(?:(?:file|answer|output)_)?(?:not_)?contains")
 ALL_FIXTURES = "*"
+PROMPTS = ("prompt", "question", "task", "query", "input")
+EXPECTED = ("expected_output", "ground_truth", "expected_outcome", "expected", "expected_outputs")
+CHECKS = (
+    *("assertions", "expectations", "expected_behavior", "checks", "expected_behaviors", "expected_behaviour"),
+    *("assert", "expect", "graders", "rubric", "criteria", "success_criteria"),
+)
+CHOICES = ("should_trigger", "should_not_trigger", "expected_skill")
+_LISTS = ("evals", "cases", "test_cases", "tests", "queries")
+_SKILLS = ("skill_name", "skill", "skills")
+_WANTED_SKILLS = ("expected_skill", "expected_skills", "acceptable_skills")
+_LISTS_OF_RESULTS = {"results", "runs", "history"}
+_KEYS_OF_RESULTS = {"passed", "pass", "trigger_rate", "triggered", "actual", "actual_output"}
 
 
-class _Holder(Record):
-    assertion: Assertion
+def holds_cases(data: object, *, among_evals: bool) -> bool:
+    """Whether a file of any name has the shape of evals.json. Away from evals, that takes a plainer sign."""
+    top = with_plain_keys(data) if isinstance(data, dict) else {}
+    if isinstance(top.get("evals"), list) and (among_evals or "skill_name" in top):
+        return any(_has_prompt(entry) for entry in top["evals"])
+    is_meant = among_evals or not top.keys().isdisjoint(_SKILLS)
+    for entry in filter(_is_case, _take_entries(data, top) or []):
+        keys = with_plain_keys(entry).keys()
+        if is_meant or "prompt" in keys or not keys.isdisjoint(CHOICES):
+            return True
+    return False
 
 
-def is_trigger_set(data: object) -> bool:
-    entries = _entries(data)
-    return bool(entries) and all(isinstance(e, dict) and "should_trigger" in e for e in entries or [])
+def holds_results(data: object) -> bool:
+    """Whether the file records a past run, which repeats its cases."""
+    if isinstance(data, dict) and not _LISTS_OF_RESULTS.isdisjoint(data):
+        return any(isinstance(data.get(key), list) for key in _LISTS_OF_RESULTS)
+    entries = _take_entries(data, with_plain_keys(data) if isinstance(data, dict) else {})
+    return any(isinstance(entry, dict) and not _KEYS_OF_RESULTS.isdisjoint(entry) for entry in entries or [])
 
 
 def read_evals(data: object, source: str, id_prefix: str = "") -> ContractFile:
-    entries = _entries(data)
+    """With an `id_prefix`, the file is not the skill's main one. Its trigger tests are then numbered `trigger-N`."""
+    top = with_plain_keys(data) if isinstance(data, dict) else {}
+    entries = _take_entries(data, top)
     if entries is None:
         raise InputError(f'{source}: no cases found; put a list under "evals", each with a "prompt"')
-    top = data if isinstance(data, dict) else {}
-    defaults = top["defaults"] if isinstance(top.get("defaults"), dict) else {}
+    skills = as_list(take(top, *_SKILLS)) or _skills_named_by(entries)
+    threshold = _take_threshold(top)
+    defaults = with_plain_keys(top.pop("defaults")) if isinstance(top.get("defaults"), dict) else {}
+    defaults |= {key: top.pop(key) for key in list(top) if key in CHECKS or names_a_check(key)}
+    if id_prefix and threshold is not None:
+        defaults.setdefault("pass_threshold", threshold)
+    unread = left_over(top)
 
     def read(entry: object, index: int) -> Case:
+        if isinstance(entry, InputError):
+            raise entry
         if not isinstance(entry, dict):
             raise InputError(f'{source}: case {index + 1}: should be an object with a "prompt"')
-        return _case(defaults | entry, f"{id_prefix}{index + 1}", source, f"case {index + 1}")
+        fields = _with_defaults(with_plain_keys(entry), defaults)
+        is_trigger = id_prefix and "should_trigger" in fields
+        checks = CheckReader(source, f"case {index + 1}")
+        case = _case(fields, f"{'trigger-' if is_trigger else id_prefix}{index + 1}", checks)
+        unread.extend([*left_over(fields), *checks.unread_keys])
+        return case
 
-    name = _first(top, ("skill_name", "skill"))
-    threshold = top.get("pass_threshold")
-    return ContractFile(
+    part = ContractFile(
         cases=read_cases(entries, read, "evals.json", source),
-        skill_name=name if isinstance(name, str) else None,
-        pass_threshold=threshold if isinstance(threshold, int | float) and 0 <= threshold <= 1 else None,
+        skill_name=skills[0] if skills and isinstance(skills[0], str) else None,
+        pass_threshold=None if id_prefix else threshold,
     )
+    if unread:
+        names = first_few([f'"{key}"' for key in dict.fromkeys(unread)], 20)
+        remedy = 'put what must hold under "assertions", or start a key with _ to make it a comment'
+        part.problems.append(warning(f"{source}: not understood, and so not applied: {names}; {remedy}"))
+    return part
 
 
-def _entries(data: object) -> list[Any] | None:
+def _take_threshold(top: dict[str, Any]) -> float | None:
+    value = top.get("pass_threshold")
+    if isinstance(value, int | float) and 0 <= value <= 1:
+        return float(top.pop("pass_threshold"))
+    return None
+
+
+def _skills_named_by(entries: list[Any]) -> list[Any]:
+    first = entries[0] if entries and isinstance(entries[0], dict) else {}
+    return as_list(take(with_plain_keys(first), *_SKILLS))
+
+
+def _has_prompt(entry: object) -> bool:
+    return isinstance(entry, dict) and isinstance(take(with_plain_keys(entry), *PROMPTS), str)
+
+
+def _is_case(entry: object) -> bool:
+    if not isinstance(entry, dict) or not _has_prompt(entry):
+        return False
+    return any(key in (*EXPECTED, *CHECKS, *CHOICES) or names_a_check(key) for key in with_plain_keys(entry))
+
+
+def _take_entries(data: object, top: dict[str, Any]) -> list[Any] | None:
+    """The cases of every list in the file. Takes those lists from `top`."""
     if not isinstance(data, dict):
         return data if isinstance(data, list) else None
-    lists = [data[key] for key in _LISTS if isinstance(data.get(key), list)]
-    if lists:
-        return [entry for entries in lists for entry in entries]
-    return [data] if _first(data, _PROMPTS) else None
+    if _has_prompt(data) and not any(isinstance(top.get(key), list) for key in _LISTS):
+        top.clear()
+        return [data]
+    lists = [top.pop(key) for key in _LISTS if isinstance(top.get(key), list)]
+    for key, value in list(top.items()):
+        if not isinstance(value, list) or key in _LISTS_OF_RESULTS:
+            continue
+        words = set(words_of(key))
+        if "trigger" in words and words & {"should", "positive", *NEGATIONS}:
+            lists.append([_as_trigger(item, wanted=NEGATIONS.isdisjoint(words)) for item in top.pop(key)])
+        elif any(map(_is_case, value)):
+            lists.append(top.pop(key))
+    return [entry for entries in lists for entry in entries] if lists else None
 
 
-def _first(entry: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((entry[key] for key in keys if entry.get(key) not in (None, "")), None)
+def _as_trigger(item: object, *, wanted: bool) -> object:
+    if isinstance(item, str):
+        return {"prompt": item, "should_trigger": wanted}
+    return {"should_trigger": wanted} | item if isinstance(item, dict) else item
 
 
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+def _with_defaults(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Checks add up. Of other values, the case's wins."""
+    merged = defaults | fields
+    for key in defaults.keys() & fields.keys():
+        if key in CHECKS or (names_a_check(key) and key not in CHOICES):
+            merged[key] = as_list(defaults[key]) + as_list(fields[key])
+    return merged
 
 
-def _case(entry: dict[str, Any], default_id: str, source: str, place: str) -> Case:
-    prompt = _first(entry, _PROMPTS)
+def _case(fields: dict[str, Any], default_id: str, checks: CheckReader) -> Case:
+    """Takes from `fields` each key that it understands."""
+    source, place = checks.source, checks.place
+    # NVIDIA's dialect, known by these keys, stages all of evals/files/ for a case that lists none.
+    implied_files = [ALL_FIXTURES] if "expected_skill" in fields or "question" in fields else []
+    about_choice = not fields.keys().isdisjoint(CHOICES)
+    prompt = take(fields, *PROMPTS)
     if not isinstance(prompt, str):
         raise InputError(f'{source}: {place}: has no prompt; add "prompt"')
-    expected = "\n".join(item for item in _as_list(_first(entry, _EXPECTED)) if isinstance(item, str))
-    checks = [_assertion(check, source, place) for key in _CHECKS for check in _as_list(entry.get(key)) if check]
-    assertions = settle_assertions(checks, expected)
-    wanted = [name for key in ("expected_skill", "acceptable_skills") for name in _as_list(entry.get(key))]
-    about_choice = "should_trigger" in entry or "expected_skill" in entry
-    # NVIDIA's dialect, known by these keys, stages all of evals/files/ for a case that lists none.
-    implied_files = [ALL_FIXTURES] if "expected_skill" in entry or "question" in entry else []
-    written_id = _first(entry, ("id", "name"))
-    fields = {
+    written_id = take(fields, "id", "name")
+    listed, inline = split_files(fields.pop("files", implied_files), f"{source}: {place}")
+    case = {
         "id": default_id if written_id is None else str(written_id),
         "prompt": prompt,
         "tier": "evals.json",
-        "kind": "trigger" if about_choice and not assertions else "task",
         "source": source,
-        "expected": expected,
-        "files": _as_list(entry.get("files", implied_files)),
-        "run": _as_list(entry.get("run")),
-        "follow_ups": _as_list(entry.get("follow_ups")),
-        "assertions": assertions,
-        "invoke": "forced" if entry.get("force_skill_invocation") else entry.get("invoke"),
-        "should_trigger": entry.get("should_trigger", entry.get("expected_skill", True) is not None),
-        "expected_skills": wanted,
-        "pass_threshold": entry.get("pass_threshold"),
-        "needs": {"timeout_s": _first(entry, ("timeout_s", "timeout_sec"))},
+        "files": listed,
+        "inline_files": inline,
+        "run": as_list(take(fields, "run")),
+        "follow_ups": as_list(take(fields, "follow_ups")),
+        "invoke": "forced" if take(fields, "force_skill_invocation") else take(fields, "invoke"),
+        "should_trigger": _take_should_trigger(fields, f"{source}: {place}"),
+        "expected_skills": [name for key in _WANTED_SKILLS for name in as_list(take(fields, key))],
+        "siblings": [name for name in as_list(take(fields, *_SKILLS)) if isinstance(name, str)],
+        "pass_threshold": take(fields, "pass_threshold"),
+        "needs": {"timeout_s": take(fields, "timeout_s", "timeout_sec")},
     }
-    return validate(Case, fields, source, place)
+    _refuse_unread_checks(fields, f"{source}: {place}")
+    expected, assertions = _take_assertions(fields, checks)
+    kind = "trigger" if about_choice and not assertions else "task"
+    return validate(Case, case | {"kind": kind, "expected": expected, "assertions": assertions}, source, place)
 
 
-def _assertion(check: object, source: str, place: str) -> Assertion | str:
-    if isinstance(check, str):
-        return check
-    if not isinstance(check, dict):
-        raise InputError(f"{source}: {place}: an assertion should be text or an object, not {check!r:.40}")
-    prose, name = _first(check, _PROSE), _first(check, ("id", "name"))
-    shared = {"id": "" if name is None or name == prose else name}
-    if typed := _typed(check):
-        try:
-            described = shared | typed | {"description": "" if prose is None or prose == typed.get("text") else prose}
-            return validate(_Holder, {"assertion": described}, source, place).assertion
-        except InputError:
-            if prose is None:  # With prose, a pattern that RE2 refuses can still go to the judge.
-                raise
-    if not isinstance(prose, str):
-        raise InputError(f'{source}: {place}: cannot tell what {check!r:.80} asserts; give it a "text"')
-    judged = shared | {"type": "judge", "text": prose, "negate": check.get("negate") or False}
-    return validate(_Holder, {"assertion": judged}, source, place).assertion
+def _take_should_trigger(fields: dict[str, Any], where: str) -> object:
+    if "should_not_trigger" not in fields:
+        return fields.pop("should_trigger", fields.get("expected_skill", True) is not None)
+    stays_out = fields.pop("should_not_trigger")
+    if not isinstance(stays_out, bool) or fields.pop("should_trigger", not stays_out) == stays_out:
+        raise InputError(f'{where}: "should_not_trigger" is unclear; write "should_trigger": true or false instead')
+    return not stays_out
 
 
-def _typed(check: dict[str, Any]) -> dict[str, Any] | None:
-    """A `type` alone does not make a check deterministic: it must also carry something to match."""
-    kind = re.sub(r"[^a-z]+", "_", str(_first(check, ("type", "kind")) or "").lower())
-    negated = not {"not", "no", "absent", "excludes"}.isdisjoint(kind.split("_")) or check.get("negate") or False
-    path, pattern = _first(check, ("path", "file")), _first(check, ("pattern", "regex"))
-    phrase = _first(check, ("phrase", "substring", "value"))
-    if _LITERAL_KIND.fullmatch(kind) and phrase is None and pattern is None:
-        phrase = check.get("text")
-    typed: dict[str, Any]
-    if kind in ("script_invoked", "command_succeeded") and (command := _first(check, ("script", "command", "path"))):
-        typed = {"type": "command_succeeded", "command": command}
-    elif kind == "command_succeeded" and pattern:
-        typed = {"type": "command_succeeded", "pattern": pattern}
-    elif path and "exist" in kind:
-        typed = {"type": "file_exists", "path": path}
-    elif not re.search("contain|match|regex|pattern|exclude", kind) or (pattern is None and phrase is None):
-        return None
-    elif pattern is not None or re.search("regex|matches", kind):
-        typed = {"type": "file_matches" if path else "answer_matches", "pattern": pattern or phrase}
-    elif "icontains" in kind or check.get("case_sensitive") is False:
-        typed = {"type": "file_matches" if path else "answer_matches", "pattern": f"(?i)\\Q{phrase}\\E"}
-    else:
-        typed = {"type": "file_contains" if path else "answer_contains", "text": phrase}
-    return typed | {"negate": negated} | ({"path": path} if typed["type"].startswith("file") else {})
+def _take_assertions(fields: dict[str, Any], checks: CheckReader) -> tuple[str, tuple[Assertion, ...]]:
+    """The expected outcome, and the assertions. Checks beside the main list do not stand in for that outcome."""
+    outcomes = [item for key in EXPECTED for item in as_list(fields.pop(key, None))]
+    expected = "\n".join(str(item) for item in outcomes if type(item) in (str, int, float))
+    written = [check for key in CHECKS for check in as_list(fields.pop(key, None)) if check]
+    main = [assertion for check in written for assertion in checks.read(check)]
+    beside: list[object] = [{key: fields.pop(key)} for key in left_over(fields) if names_a_check(key)]
+    for outcome in (item for item in outcomes if isinstance(item, dict)):
+        if is_check_object(outcome) or any(map(names_a_check, with_plain_keys(outcome))):
+            beside.append(outcome)
+        else:
+            checks.unread_keys += left_over(with_plain_keys(outcome))
+    further = [assertion for check in beside for assertion in checks.read(check)]
+    return expected, settle_assertions([*settle_assertions(main, expected), *further], "")
+
+
+def _refuse_unread_checks(fields: dict[str, Any], where: str) -> None:
+    """An unknown key only warns, unless it plainly holds checks: the case must not pass without them."""
+    for key in left_over(fields):
+        if key in (*CHECKS, *EXPECTED):
+            continue
+        if meant := _misspelling_of(key):
+            raise InputError(f'{where}: unknown key "{key}"; did you mean "{meant}"?')
+        if any(map(is_check_object, as_list(fields[key]))):
+            raise InputError(f'{where}: unknown key "{key}" holds checks; move them to "assertions"')
+
+
+@lru_cache(maxsize=1024)
+def _misspelling_of(key: str) -> str | None:
+    close = difflib.get_close_matches(key.removesuffix("_again"), (*CHECKS, *CHOICES, *EXPECTED), 1, cutoff=0.88)
+    return close[0] if close else None
