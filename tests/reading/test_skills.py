@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -15,6 +16,7 @@ from farm.skills.catalog import find_skills
 from farm.skills.guide import parse_guide
 from farm.skills.inspection import inspect
 from farm.skills.packing import Packer
+from farm.suggestions.regression_tests import add_test
 
 CASE = {"id": "x", "prompt": "Go.", "expected_outcome": "It went."}
 
@@ -233,6 +235,20 @@ def test_fixture_written_in_the_contract_lands_at_its_path(project, contract):
     files = ["evals/files/a.txt", {"path": "conf/app.yaml", "content": "rows: 3"}, {"path": "empty", "content": ""}]
     folder = project.skill("a", files={contract: {"evals": [CASE | {"files": files}]}, "evals/files/a.txt": "1"})
     assert staged(folder) == {"a.txt": "1", "conf/app.yaml": "rows: 3", "empty": ""}
+
+
+def test_regression_test_gets_the_fixtures_of_its_case(project):
+    files = ["files/src/a.py", "files/b.txt", {"path": "conf/app.yaml", "content": "rows: 3"}]
+    shipped_with = {
+        "evals/evals.json": [CASE | {"files": files}],
+        "evals/files/src/a.py": "1",
+        "evals/files/b.txt": "2",
+    }
+    folder = project.skill("a", files=shipped_with)
+    before = staged(folder)
+    add_test(project.root, SimpleNamespace(id="s1", path="skills/a", cases=["x"], title="It breaks.", test="true"))
+    assert packed(folder)[0].cases[0].id == "defect-s1"
+    assert staged(folder) == before == {"src/a.py": "1", "b.txt": "2", "conf/app.yaml": "rows: 3"}
 
 
 @pytest.mark.parametrize("path", ["../out", "/etc/motd", "a/../..", ".", "a\0"])

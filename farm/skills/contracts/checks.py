@@ -259,7 +259,8 @@ def _matches(words: set[str], fields: dict[str, Any], *, negated: bool) -> list[
 def _existence(words: set[str], paths: list[Any], *, negated: bool) -> list[dict[str, Any]]:
     is_about_content = bool(words & (_CONTAINS - {"present"} | _REGEX | _EQUALS)) and "glob" not in words
     says_so = negated or bool(words & (_EXISTS | {"glob", "present", "must"}))
-    if not paths or is_about_content or not says_so or ("any" in words and len(paths) > 1):
+    is_either = "any" in words and len(paths) > 1
+    if not paths or is_about_content or not says_so or is_either:
         raise _UnreadableError("needs a path and something to look for")
     return [{"type": "file_exists", "path": path} for path in paths]
 
