@@ -5,8 +5,9 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-_FOLDERS = ("blobs", "demo", "locks", "outputs", "recordings", "setups", "up")
-_DATABASES = ("farm.db", "shared.db")  # SQLite keeps files beside each, whose names start the same.
+_FOLDERS = ("blobs", "demo", "locks", "outputs", "queue", "recordings", "setups", "up", "webhooks")
+# SQLite keeps files beside each database, whose names start the same.
+_FILES = ("farm.db", "shared.db", "fingerprint.key")
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
@@ -20,7 +21,7 @@ def make_private(home: Path) -> Path:
     if not mode & _OTHERS:
         return home
     names = os.listdir(home)
-    ours = [name for name in names if name in _FOLDERS or name.startswith(_DATABASES)]
+    ours = [name for name in names if name in _FOLDERS or name.startswith(_FILES)]
     for name in ours:
         close_to_others(home / name)
     if len(ours) == len(names) and not mode & stat.S_ISVTX:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from farm.grading.hygiene.lint import REDACTED, lint
+from farm.grading.hygiene.lint import lint
 from farm.models.secrets import known_secrets
 from farm.records.bundle import Bundle
 from farm.records.correction import Correction
@@ -12,7 +12,7 @@ from farm.records.review import Flag, Lint, LintRule, Review, Reviewed, ReviewOr
 from farm.records.signs import Sign
 from farm.records.transcript import Transcript
 from farm.records.verdict import Verdict
-from farm.redaction import Redactor, without_known_keys
+from farm.redaction import MARK, Redactor, without_known_keys
 from farm.text import shorten
 from farm.transcripts.batches import Entry, entries_of_bundle, entries_of_files
 from farm.transcripts.loading import skills_loaded
@@ -60,7 +60,7 @@ def _with_excerpts_of(redacted: Lint, original: Lint) -> Lint:
 
     def requoted(flag: Flag) -> Flag:
         left = excerpts[flag.rule, flag.step]
-        return Flag(rule=flag.rule, step=flag.step, excerpt=left.pop(0) if left else REDACTED)
+        return Flag(rule=flag.rule, step=flag.step, excerpt=left.pop(0) if left else MARK)
 
     return Lint(hard=tuple(map(requoted, original.hard)), soft=tuple(map(requoted, original.soft)))
 

@@ -22,6 +22,7 @@ from farm.skills.packing import Packer, refuse_if_hidden
 from farm.skills.rivals import Rivals
 from farm.skills.siblings import named_siblings, with_siblings
 from farm.skills.skill import Skill, folder_name
+from farm.store.blobs import recordings_folder
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Variant:
 def recording_file(options: RunOptions, path: str, case: str, runtime: str) -> Path:
     name = folder_name(f"{os.path.basename(path)}-{case}")
     return (
-        Path(options.recordings or farm_home() / "recordings")
+        Path(options.recordings or recordings_folder(farm_home()))
         / f"{name}-{runtime}-{digest_of(f'{path}/{case}')[:8]}.json"
     )
 

@@ -17,6 +17,11 @@ def verified(digest: str, data: bytes | None) -> bytes:
     return data
 
 
+def recordings_folder(home: Path) -> Path:
+    """Among the stored files, so that any copy of those has the recordings too. `farm gc` leaves it alone."""
+    return home / "blobs" / "recordings"
+
+
 class FileBlobs:
     def __init__(self, home: Path) -> None:
         self._folder = home / "blobs"
@@ -53,4 +58,4 @@ class FileBlobs:
         return digest
 
     def __iter__(self) -> Iterator[Path]:
-        return self._folder.glob("*/*")
+        return self._folder.glob("??/*")

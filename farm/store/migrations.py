@@ -1,13 +1,14 @@
 """The tables of farm.db, as each version changed them."""
 
 import json
+import shutil
 import sqlite3
 from pathlib import Path
 from typing import Any
 
 from farm.errors import NoVerdictError
 from farm.git import checkout_of
-from farm.store.blobs import FileBlobs
+from farm.store.blobs import FileBlobs, recordings_folder
 from farm.store.database import Migration
 
 
@@ -39,6 +40,14 @@ def _kind_of(database: sqlite3.Connection, run: str, label: str, plan: dict[str,
     return "skills"
 
 
+def _copy_recordings(_: sqlite3.Connection, home: Path) -> None:
+    """Version 1 kept them at the top of the store. Those stay, since a --recordings option may name that folder."""
+    folder = recordings_folder(home)
+    for file in home.glob("recordings/*-????????.json"):
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, folder)
+
+
 MIGRATIONS: list[Migration] = [
     (
         """CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, kind TEXT NOT NULL, label TEXT NOT NULL,
@@ -59,6 +68,7 @@ MIGRATIONS: list[Migration] = [
         "ALTER TABLE runs ADD tested TEXT",
         "ALTER TABLE runs ADD started_in TEXT",
         _fill_in_kinds_and_checkouts,
+        _copy_recordings,
         # What the grading of transcripts cost, which has no trial to be counted in.
         "CREATE TABLE spending (run TEXT PRIMARY KEY, tokens INTEGER NOT NULL, cost REAL NOT NULL)",
         """INSERT INTO spending

@@ -4,11 +4,13 @@ stores/version-1.tar.xz was written by the release that had that version. In a r
 scripted model, it ran `farm demo`, `farm run`, `farm audit`, `farm grade` and `farm lint`, in this order.
 """
 
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 
+from execution.kit import ADD_UP
 from support.project import ADD
 from support.server import serving
 
@@ -60,3 +62,18 @@ def test_a_stored_patch_applies_in_a_new_checkout(project, runs):
 def test_the_dashboard_shows_every_run(project, runs):
     with serving(project) as client:
         assert {client.get(f"/runs/{run}").status_code for run in runs.values()} == {200}
+
+
+def test_recordings_at_the_top_of_the_store_are_replayed_also_after_gc(project, model):
+    project.adder()
+    project.use_model(model)
+    model.script("Add up adder.", "adder", ADD_UP)
+    assert project.run("--record", "--recordings", "tapes").code == 0
+    shutil.rmtree(project.home)
+    with tarfile.open(Path(__file__).parent / "stores/version-1.tar.xz") as archive:
+        archive.extractall(project.home, filter="data")
+    (project.root / "tapes").rename(project.home / "recordings")
+    model.stop()
+
+    assert project.farm("gc", "--days", 0, "--keep", 0).code == 0
+    assert project.run("--replay").trial["status"] == "pass"

@@ -10,12 +10,11 @@ from farm.grading.hygiene.leaks import find_call_leaks, find_reasoning_leaks
 from farm.grading.hygiene.placeholders import find_placeholders
 from farm.records.review import Flag, Lint, LintRule
 from farm.records.transcript import Transcript
-from farm.redaction import without_known_keys
+from farm.redaction import MARK, without_known_keys
 from farm.text import one_line
 from farm.transcripts.own_rules import find_custom
 
 _MOST_PER_RULE = 20
-REDACTED = "[redacted]"
 _Finding = tuple[str, Literal["hard", "soft"], int, str]  # Rule, severity, step and excerpt.
 
 
@@ -59,7 +58,7 @@ def _own_findings(transcript: Transcript, rules: Sequence[LintRule]) -> list[_Fi
     matched = sorted(set(transcript.matched_before_redaction))
     excerpts = {(name, step): excerpt for name, _, step, excerpt in found}
     return [
-        (rule.name, rule.severity, step, excerpts.get((name, step), REDACTED))
+        (rule.name, rule.severity, step, excerpts.get((name, step), MARK))
         for rule in rules
         for name, step in matched
         if name == rule.name
