@@ -74,7 +74,8 @@ class Judge:
                     if answer := self._ask_one(name, question, may_call):
                         return answer
                 except (ModelError, BudgetError) as failure:
-                    failures += [failure] * may_call
+                    if may_call:
+                        failures.append(failure)
         raise type(failures[0])(" ".join(failure.reason for failure in failures), failures[0].remedy)
 
     def _ask_one(self, name: str, question: Question[Form], may_call: bool) -> Answer[Form] | None:

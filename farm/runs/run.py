@@ -163,7 +163,10 @@ def _result(
 ) -> Run:
     doubts = [*plan.doubts, *filter(None, [stopped])]
     gates: list[Gate] = [case.gate for case in tally.cases]
-    gates += ["undecided"] if doubts else ["pass"] if plan.base and not plan.skills else []
+    if doubts:
+        gates.append("undecided")
+    elif plan.base and not plan.skills:
+        gates.append("pass")
     gate = worst(gates)
     reuse = _on_reuse(plan, tally.reused[gate]) if is_test else []
     return Run(
