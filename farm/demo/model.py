@@ -60,7 +60,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps({"model": "scripted", "choices": [{"message": message}]}).encode())
+        choice = {"message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
+        self.wfile.write(json.dumps({"model": "scripted", "choices": [choice]}).encode())
 
 
 def scripted_model(host: str = "127.0.0.1", port: int = 0) -> ThreadingHTTPServer:

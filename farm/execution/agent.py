@@ -11,7 +11,7 @@ from farm.execution.runtimes.builtin import run_builtin
 from farm.inputs import parse_json, validate
 from farm.models.endpoint import Endpoint
 from farm.models.meter import Meter
-from farm.models.speakers import SPEAKERS
+from farm.models.speakers import SPOKEN_APIS
 from farm.records.base import digest_of
 from farm.records.order import Order
 from farm.records.transcript import Transcript
@@ -27,11 +27,12 @@ class Agent:
         if order.replay:
             text = worker.blobs.get(order.replay).decode(errors="replace")
             self._played = validate(Recording, parse_json(text, "the recording"), "the recording")
-            self._model = Model(ModelSettings(api=self._played.api, model=self._played.model), Playback(self._played))
+            settings = ModelSettings(api=self._played.api, model=self._played.model, responses=self._played.responses)
+            self._model = Model(settings, Playback(self._played))
         else:
             endpoint = Endpoint(order.model or "", worker, self._meter)
             self._model = Model(endpoint.model, Taping(endpoint, redactor) if order.record else endpoint)
-        apis = ADAPTERS[order.runtime].apis if order.runtime in ADAPTERS else tuple(SPEAKERS)
+        apis = ADAPTERS[order.runtime].apis if order.runtime in ADAPTERS else SPOKEN_APIS
         if self._model.settings.api not in apis:
             reason = f"{order.runtime} cannot use {order.model}, whose api is {self._model.settings.api}."
             raise ModelError(reason, f"Name a model whose api is {' or '.join(apis)}.")
@@ -58,6 +59,7 @@ class Agent:
             instructions=self._instructions(),
             model=model.model,
             api=model.api,
+            responses=model.uses_responses,
             exchanges=tuple(source.exchanges),
             results=results_of(transcript),
         )

@@ -15,7 +15,7 @@ from farm.sandbox.gateway.hosts import HostPolicy
 from farm.sandbox.images.names import contract_tag
 from farm.settings import Allow, Limits, Settings, farm_home
 
-_SHAPES_A_REPLY = {"api", "model", "base_url", "subscription", "max_tokens", "max_tokens_field"}
+_SHAPES_A_REPLY = {"api", "model", "base_url", "responses", "subscription", "max_tokens", "max_tokens_field"}
 
 
 class Profile(Record):

@@ -5,7 +5,7 @@ from collections import deque
 from typing import Literal
 
 from farm.errors import ModelError
-from farm.models.dialects.base import Reply
+from farm.models.dialects.base import Reply, refuse_silence
 from farm.models.endpoint import Relay, Request, Source, read_body
 from farm.records.base import Record, digest_of
 from farm.records.transcript import Transcript
@@ -30,6 +30,7 @@ class Recording(Record):
     instructions: str  # A digest of the prompts and guides: the replies answer these and no others.
     model: str
     api: Literal["openai", "anthropic", "gemini"]
+    responses: bool = False  # Whether the model was spoken to in the Responses API.
     exchanges: tuple[Exchange, ...]
     results: tuple[str, ...]
 
@@ -80,4 +81,6 @@ class Playback:
         exchange = queue.popleft()
         if relay:
             relay(exchange.content_type, exchange.body.encode())
-        return read_body(request.dialect, exchange.content_type, exchange.body.encode(), "The recording")
+        reply = read_body(request.dialect, exchange.content_type, exchange.body.encode(), "The recording")
+        refuse_silence(request.dialect, request.body, reply)
+        return reply

@@ -17,7 +17,7 @@ from farm.models.dialects.base import Image
 from farm.models.endpoint import Endpoint, RejectedError, Request
 from farm.models.keys import resolve_model
 from farm.models.meter import Meter
-from farm.models.speakers import SPEAKERS
+from farm.models.speakers import speaker_for
 from farm.records.base import digest_of
 from farm.records.usage import Usage
 from farm.settings import ModelSettings
@@ -137,7 +137,7 @@ class Judge:
 
     def _call(self, name: str, system: str, prompt: str, images: Sequence[Image], schema: Json) -> str:
         endpoint = Endpoint(name, self._worker, self.meter)
-        speaker = SPEAKERS[endpoint.model.api]
+        speaker = speaker_for(endpoint.model)
 
         def request(wanted: Json | None) -> Request:
             body = speaker.request(endpoint.model, system, [speaker.user(prompt, images)], (), wanted)

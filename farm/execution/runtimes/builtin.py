@@ -8,7 +8,7 @@ from farm import __version__
 from farm.execution.runtimes.base import TRACED, Model, Stage, guide_of
 from farm.models.dialects.base import Reply, Tool
 from farm.models.endpoint import Request
-from farm.models.speakers import SPEAKERS
+from farm.models.speakers import speaker_for
 from farm.records.order import WORKSPACE, Order, Package
 from farm.records.transcript import Step
 from farm.text import shorten
@@ -33,7 +33,7 @@ _INVOCATION = re.compile(r"\s*[/$](?:[\w-]+:)?([\w-]+(?:\.[\w-]+)*)(?![\w/-]|\.\
 
 
 def run_builtin(stage: Stage, model: Model) -> None:
-    speaker, log = SPEAKERS[model.settings.api], stage.recorder.log
+    speaker, log = speaker_for(model.settings), stage.recorder.log
     stage.versions["runtime"] = __version__
     log.transcript.declared_tools = [_BASH.name]
     system, history = _system_prompt(stage), []
@@ -56,7 +56,8 @@ def run_builtin(stage: Stage, model: Model) -> None:
                 speaker.add(log, message)
             if failure := reply.unfinished():
                 raise failure
-            history += reply.messages
+            # Providers refuse a conversation that holds an empty message.
+            history += [speaker.assistant("(no reply)")] if reply.silent else reply.messages
             calls, log.open_calls = log.open_calls, []
             if not calls:
                 break

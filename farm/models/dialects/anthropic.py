@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from farm.models.dialects.base import Image, Reply, Tool, after_last, without
+from farm.models.dialects.base import Image, Reply, Tool, after_last, checked_reply, without
+from farm.models.dialects.endings import Ending, raise_reported_error, shortfall
 from farm.records.transcript import Step
 from farm.settings import ModelSettings
 from farm.transcripts.builder import Builder
@@ -11,7 +12,14 @@ from farm.transcripts.messages import Json, add_anthropic, anthropic_usage
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _HARMLESS_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_")
-_FINISHED = (None, "end_turn", "tool_use", "stop_sequence")
+_ENDINGS = {
+    "end_turn": Ending.ANSWERED,
+    "stop_sequence": Ending.ANSWERED,
+    "tool_use": Ending.CALLED_TOOLS,
+    "max_tokens": Ending.OUT_OF_TOKENS,
+    "model_context_window_exceeded": Ending.OUT_OF_CONTEXT,
+    "refusal": Ending.BLOCKED,
+}
 
 
 def add(log: Builder, message: Json) -> None:
@@ -42,6 +50,10 @@ def user(text: str, images: Sequence[Image] = ()) -> Json:
     return {"role": "user", "content": [{"type": "text", "text": text}, *shown]}
 
 
+def assistant(text: str) -> Json:
+    return {"role": "assistant", "content": [{"type": "text", "text": text}]}
+
+
 def results(calls: Sequence[tuple[Step, str]]) -> list[Json]:
     blocks = [
         {"type": "tool_result", "tool_use_id": call.call_id, "content": text, "is_error": call.failed}
@@ -51,14 +63,20 @@ def results(calls: Sequence[tuple[Step, str]]) -> list[Json]:
 
 
 def read_reply(body: Json) -> Reply:
-    stop = body.get("stop_reason")
-    message = {"role": "assistant", "content": list(body["content"])}
-    return Reply(
-        [message], anthropic_usage(body.get("usage") or {}), body.get("model"), None if stop in _FINISHED else stop
-    )
+    raise_reported_error(body)
+    # The API sends blank text blocks, but refuses to take them back.
+    blocks = [block for block in body["content"] or [] if block.get("type") != "text" or block["text"].strip()]
+    kinds = {block.get("type") for block in blocks}
+    words = (body.get("stop_details") or {}).get("explanation")
+    problem = shortfall(_ENDINGS, body.get("stop_reason"), words, has_calls="tool_use" in kinds)
+    message = {"role": "assistant", "content": blocks}
+    usage = anthropic_usage(body.get("usage") or {})
+    return checked_reply([message], usage, body.get("model"), problem, silent=kinds.isdisjoint(("text", "tool_use")))
 
 
 def read_stream(events: list[Json]) -> Reply | None:
+    for event in events:
+        raise_reported_error(event)
     if not any(event.get("type") == "message_stop" for event in events):
         return None
     message: Json = {"usage": {}}
@@ -77,13 +95,14 @@ def read_stream(events: list[Json]) -> Reply | None:
     for (index, field), parts in pieces.items():
         if joined := "".join(parts):
             blocks[index][field] = joined
-    return read_reply(message | {"content": blocks.values()})
+    return read_reply(message | {"content": list(blocks.values())})
 
 
 def new_results(request: Json) -> list[Json]:
     contents = [message["content"] for message in after_last(request["messages"], "assistant")]
     blocks = [block for content in contents if isinstance(content, list) for block in content]
-    return [{"role": "user", "content": [block for block in blocks if block.get("type") == "tool_result"]}]
+    found = [block for block in blocks if block.get("type") == "tool_result"]
+    return [{"role": "user", "content": found}] if found else []
 
 
 def confine(request: Json) -> Json:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from farm.errors import ModelError
+from farm.models.dialects.endings import empty_reply
 from farm.records.transcript import Step
 from farm.records.usage import Usage
 from farm.settings import ModelSettings
@@ -28,17 +29,18 @@ class Reply:
     messages: list[Json]  # In the API's own form, to be sent back as history.
     usage: Usage
     model: str | None
-    cut_off: str | None = None  # The provider's reason, where the model did not finish.
+    shortfall: ModelError | None = None  # Why the model did not finish, where it did not.
+    silent: bool = False  # It has neither text nor a tool call.
 
     def unfinished(self) -> ModelError | None:
-        remedy = "If it ran out of tokens, raise the model's max_tokens."
-        return ModelError(f"The model did not finish its reply ({self.cut_off}).", remedy) if self.cut_off else None
+        return self.shortfall
 
 
 class Dialect(Protocol):
     """Enough to relay and record an agent's calls."""
 
-    def read_reply(self, body: Json) -> Reply: ...
+    def read_reply(self, body: Json) -> Reply:
+        """Raises PassingError for a reply that asking again may cure, as `read_stream` does."""
 
     def read_stream(self, events: list[Json]) -> Reply | None:
         """None where the stream ended early."""
@@ -46,7 +48,7 @@ class Dialect(Protocol):
     def add(self, log: Builder, message: Json) -> None: ...
 
     def new_results(self, request: Json) -> list[Json]:
-        """Messages that hold only the tool results which followed the model's last reply."""
+        """Messages that hold only the tool results which followed the model's last reply, if there are any."""
 
     def confine(self, request: Json) -> Json:
         """Without tools that the provider would run, since those reach the web past the gateway."""
@@ -63,7 +65,26 @@ class Speaker(Dialect, Protocol):
 
     def user(self, text: str, images: Sequence[Image] = ()) -> Json: ...
 
+    def assistant(self, text: str) -> Json: ...
+
     def results(self, calls: Sequence[tuple[Step, str]]) -> list[Json]: ...
+
+
+def checked_reply(
+    messages: list[Json], usage: Usage, model: str | None, shortfall: ModelError | None, *, silent: bool
+) -> Reply:
+    """A model that chooses to say nothing still spends a token on ending its turn. Without one, it never ran."""
+    if silent and not shortfall and not usage.output_tokens:
+        raise empty_reply()
+    return Reply(messages, usage, model, shortfall, silent)
+
+
+def refuse_silence(dialect: Dialect, request: Json, reply: Reply) -> None:
+    """Raise PassingError where a prompt got no words and no call. After its tools' results, an agent may just stop."""
+    if not reply.silent or reply.shortfall:
+        return
+    if not dialect.new_results(request):
+        raise empty_reply()
 
 
 def after_last(messages: list[Json], role: str) -> list[Json]:

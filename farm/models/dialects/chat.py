@@ -2,12 +2,23 @@
 
 from collections.abc import Sequence
 
-from farm.models.dialects.base import Image, Reply, Tool, after_last, without
+from farm.models.dialects.base import Image, Reply, Tool, after_last, checked_reply, without
+from farm.models.dialects.endings import Ending, empty_reply, raise_reported_error, shortfall
 from farm.records.transcript import Step
 from farm.settings import ModelSettings
+from farm.transcripts.builder import text_of
 from farm.transcripts.messages import Json, add_chat, openai_usage
 
 add = add_chat
+# OpenAI's names, and those that other servers use in their place.
+_ENDINGS = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), Ending.ANSWERED),
+    **dict.fromkeys(("tool_calls", "function_call", "tool_use"), Ending.CALLED_TOOLS),
+    **dict.fromkeys(("length", "max_tokens"), Ending.OUT_OF_TOKENS),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), Ending.OUT_OF_CONTEXT),
+    **dict.fromkeys(("content_filter", "refusal", "sensitive"), Ending.BLOCKED),
+    "malformed_function_call": Ending.MALFORMED_CALL,
+}
 
 
 def path(model: ModelSettings) -> str:
@@ -17,7 +28,7 @@ def path(model: ModelSettings) -> str:
 def request(
     model: ModelSettings, system: str, messages: list[Json], tools: Sequence[Tool], schema: Json | None
 ) -> Json:
-    limit = model.max_tokens_field or ("max_tokens" if model.base_url else "max_completion_tokens")
+    limit = model.max_tokens_field or ("max_completion_tokens" if model.is_openai_itself else "max_tokens")
     body: Json = {"model": model.model, limit: model.max_tokens}
     body["messages"] = [{"role": "system", "content": system}, *messages]
     if tools:
@@ -33,22 +44,45 @@ def user(text: str, images: Sequence[Image] = ()) -> Json:
     return {"role": "user", "content": [{"type": "text", "text": text}, *shown] if shown else text}
 
 
+def assistant(text: str) -> Json:
+    return {"role": "assistant", "content": text}
+
+
 def results(calls: Sequence[tuple[Step, str]]) -> list[Json]:
     return [{"role": "tool", "tool_call_id": call.call_id, "content": text} for call, text in calls]
 
 
 def read_reply(body: Json) -> Reply:
+    raise_reported_error(body)
+    if not body["choices"]:
+        raise empty_reply()
     choice = body["choices"][0]
-    message = {"role": "assistant", "content": None} | {key: value for key, value in choice["message"].items() if value}
-    finish = "refusal" if message.get("refusal") else choice.get("finish_reason")
-    cut_off = finish if finish in ("length", "content_filter", "refusal") else None
-    return Reply([message], openai_usage(body.get("usage") or {}), body.get("model"), cut_off)
+    raise_reported_error(choice)
+    said = {key: value for key, value in (choice.get("message") or {}).items() if value}
+    message = {"role": "assistant", "content": None} | said
+    has_calls = "tool_calls" in said or "function_call" in said
+    silent = not has_calls and not text_of(message["content"]).strip()
+    words = said.get("refusal") or choice.get("native_finish_reason")
+    problem = shortfall(_ENDINGS, _finish_reason(choice, silent), words, has_calls=has_calls)
+    return checked_reply([message], openai_usage(body.get("usage") or {}), body.get("model"), problem, silent=silent)
+
+
+def _finish_reason(choice: Json, silent: bool) -> object:
+    if (choice.get("message") or {}).get("refusal"):
+        return "refusal"
+    if str(choice.get("native_finish_reason")).lower() == "malformed_function_call":  # A router may call it "stop".
+        return "malformed_function_call"
+    if not choice.get("finish_reason") and not silent:  # Some servers name no reason in a reply that is whole.
+        return "stop"
+    return choice.get("finish_reason")
 
 
 def read_stream(events: list[Json]) -> Reply | None:
     choices = [choice for event in events for choice in event.get("choices") or []]
-    finish = next((choice["finish_reason"] for choice in choices if choice.get("finish_reason")), None)
-    if finish is None or any(event.get("error") for event in events):
+    for part in (*events, *choices):
+        raise_reported_error(part)
+    endings = [choice for choice in choices if choice.get("finish_reason")]
+    if not endings:
         return None
     deltas = [choice.get("delta") or {} for choice in choices]
     calls: dict[int, Json] = {}
@@ -58,10 +92,20 @@ def read_stream(events: list[Json]) -> Reply | None:
         )
         for key in ("name", "arguments"):
             call["function"][key] += (piece.get("function") or {}).get(key) or ""
-    message = {"content": "".join(delta.get("content") or "" for delta in deltas), "tool_calls": list(calls.values())}
+    message: Json = {"tool_calls": list(calls.values())}
+    for key in ("content", "refusal"):
+        message[key] = "".join(text_of(delta.get(key)) for delta in deltas)
+    message["function_call"] = _joined_call([delta["function_call"] for delta in deltas if delta.get("function_call")])
     usage = next((event["usage"] for event in reversed(events) if event.get("usage")), None)
-    whole = {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+    whole = {"choices": [endings[-1] | {"message": message}], "usage": usage}
     return read_reply(whole | {"model": events[-1].get("model")})
+
+
+def _joined_call(pieces: list[Json]) -> Json | None:
+    """The one call of the API's older form, from its pieces."""
+    if not pieces:
+        return None
+    return {key: "".join(piece.get(key) or "" for piece in pieces) for key in ("name", "arguments")}
 
 
 def new_results(request: Json) -> list[Json]:

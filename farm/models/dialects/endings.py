@@ -1,0 +1,95 @@
+"""How a reply ended. Only a known good ending is an answer; an unknown one is the provider's failure."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+import orjson
+
+from farm.errors import ModelError, PassingError
+from farm.text import one_line
+from farm.transcripts.messages import Json
+
+_RUN_AGAIN = "Run again later."
+_LASTING_STATUSES = ("400", "401", "402", "403", "404", "413", "422")
+_LASTING_KINDS = (
+    "invalid_",
+    "authentication_",
+    "permission_",
+    "billing_",
+    "not_found",
+    "insufficient_quota",
+    "context_length_",
+    "request_too_large",
+    "image_",
+)
+
+
+class Ending(Enum):
+    ANSWERED = auto()
+    CALLED_TOOLS = auto()
+    OUT_OF_TOKENS = auto()
+    OUT_OF_CONTEXT = auto()
+    BLOCKED = auto()
+    MALFORMED_CALL = auto()
+
+
+def shortfall(known: Mapping[str, Ending], reason: object, words: object, *, has_calls: bool) -> ModelError | None:
+    """Why a reply is no answer, or None where it is one. Raises PassingError where asking again may cure it.
+
+    `reason` is the API's name for the ending, and `words` is whatever else the provider said about it.
+    """
+    ending = known.get(str(reason).lower())
+    quote = one_line(str(reason or "no reason was given"))
+    if words:
+        quote += f": {_quoted(words)}"
+    match ending:
+        case Ending.ANSWERED:
+            return None
+        case Ending.CALLED_TOOLS if has_calls:
+            return None
+        case Ending.CALLED_TOOLS | Ending.MALFORMED_CALL:
+            remedy = "Run again, or use a model that is better at calling tools."
+            raise PassingError(f"The model wrote a tool call that the provider could not read ({quote}).", remedy)
+        case Ending.OUT_OF_TOKENS:
+            remedy = "Raise max_tokens in the model's [models.NAME] section of farm.toml. Thinking counts towards it."
+            return ModelError(f"The model ran out of tokens before it finished its reply ({quote}).", remedy)
+        case Ending.OUT_OF_CONTEXT:
+            remedy = "Use a model with a larger context. For a judge, lower context_chars."
+            return ModelError(f"The conversation filled the model's context ({quote}).", remedy)
+        case Ending.BLOCKED:
+            remedy = "Reword the prompt or the skill, or use another model."
+            return ModelError(f"The model refused, or the provider's filter blocked it ({quote}).", remedy)
+    raise PassingError(f"The provider failed before the reply was finished ({quote}).", _RUN_AGAIN)
+
+
+def empty_reply() -> PassingError:
+    return PassingError("The provider sent an empty reply.", _RUN_AGAIN)
+
+
+def raise_reported_error(part: Json) -> None:
+    """Raise the error that a body, a choice or an event reports, though it came with the status 200."""
+    if part.get("error"):
+        error = part["error"]
+    elif "error" in (part.get("type"), part.get("object")):
+        error = part
+    else:
+        return
+    reason = f"The provider reported an error: {_quoted(error)}"
+    if _is_lasting(error):
+        raise ModelError(reason, "Asking again would not help. Check the model's settings, its key and the account.")
+    raise PassingError(reason, _RUN_AGAIN)
+
+
+def _is_lasting(error: object) -> bool:
+    if not isinstance(error, dict):
+        return False
+    code, kind = str(error.get("code")), str(error.get("type"))
+    if code.isdigit() and len(code) == 3:
+        return code in _LASTING_STATUSES
+    if code.startswith("rate_limit"):
+        return False
+    return code.startswith(_LASTING_KINDS) or kind.startswith(_LASTING_KINDS) or "policy" in code
+
+
+def _quoted(words: object) -> str:
+    return one_line(words if isinstance(words, str) else orjson.dumps(words).decode(), 500)
