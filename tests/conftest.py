@@ -61,6 +61,8 @@ def model():
     server = ScriptedModel()
     yield server
     server.stop()
+    # The judge asks again without its schema, which would hide that no provider takes the schema.
+    assert not [reason for reason in server.refusals if "schema" in reason]
 
 
 @pytest.fixture

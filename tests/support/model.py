@@ -1,12 +1,18 @@
-"""A model on loopback. As an agent it follows a script; as a judge it answers as the test says."""
+"""A model on loopback. As an agent it follows a script; as a judge it answers as the test says.
+
+It refuses what a real provider would, and keeps its reasons in `refusals`.
+"""
 
 import json
 import re
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.refusals import objects_in, reasons, refusal
+from support.sdks import sdks
 from support.wire import Move, encoder_for
 
 KEY = "test-only-key-0b6d41c9a7"
@@ -39,13 +45,6 @@ def all_strings(value):
     if isinstance(value, dict | list):
         return "\n".join(map(all_strings, value.values() if isinstance(value, dict) else value))
     return value if isinstance(value, str) else ""
-
-
-def _objects(value):
-    if isinstance(value, dict):
-        yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects(item)
 
 
 def agreeable_judge(text):
@@ -94,6 +93,7 @@ class ScriptedModel(ThreadingHTTPServer):
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        sdks()  # Now, and not while a client waits for its first reply.
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
@@ -103,10 +103,12 @@ class ScriptedModel(ThreadingHTTPServer):
         self.fault = None
         self.latency_s = 0
         self.agent_requests, self.judge_requests = [], []
+        self.refusals = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def handle_error(self, request, client_address):
-        pass  # Tests kill clients on purpose.
+        if not isinstance(sys.exception(), OSError):  # Tests kill clients on purpose.
+            super().handle_error(request, client_address)
 
     def stop(self):
         self.shutdown()
@@ -119,7 +121,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def next_move(self, body):
         tools = {
             found["name"]: found
-            for found in _objects([body.get("tools"), [m.get("tools") for m in _history(body)]])
+            for found in objects_in([body.get("tools"), [m.get("tools") for m in _history(body)]])
             if isinstance(found.get("name"), str)
         }
         if not tools:
@@ -185,7 +187,15 @@ class _Handler(BaseHTTPRequestHandler):
         fault.times -= 1
         if fault.status != 200:
             return self.send(fault.status, '{"error": {"message": "scripted fault"}}', headers=fault.headers)
-        whole, events = encode(model.next_move(body))
+        ours = self.headers.get("user-agent", "").startswith(("python-httpx", "skillfarm"))
+        if reason := refusal(encode.__name__, body, ours=ours):
+            model.refusals.append(reason)
+            return self.send(400, json.dumps({"error": {"type": "invalid_request_error", "message": reason}}))
+        move = model.next_move(body)
+        if ours and reasons(body.get("model")):
+            asked = "reasoning.encrypted_content" in body.get("include", ())
+            move.encrypted_reasoning = f"sealed-{move.number}" if asked else ""
+        whole, events = encode(move)
         time.sleep(model.latency_s)
         if not (body.get("stream") or "stream" in self.path):
             return self.send(200, json.dumps(whole)[: 20 if fault.cut_short else None])
