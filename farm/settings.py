@@ -26,6 +26,8 @@ from farm.records.review import LintRule
 
 SandboxName = Annotated[Literal["docker", "bwrap", "host"], IN_ANY_CASE]
 Api = Annotated[Literal["openai", "anthropic", "gemini", "command"], IN_ANY_CASE]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
 class RunSettings(Record):
@@ -86,7 +88,10 @@ class ModelSettings(Record):
     context_chars: PositiveInt = Field(240_000, ge=4000, description="The most evidence that a judge is sent.")
     images: bool | None = Field(None, description="Whether it can see. Default: yes, unless base_url is set.")
     timeout_s: PositiveFloat = 300
-    retry_s: NonNegativeFloat = Field(60, description="How long to wait out a rate limit that names its delay.")
+    retry_s: NonNegativeFloat = Field(60, description="How long to keep trying after a failure that may pass.")
+    api_key_header: HeaderName | None = Field(None, description="The header for the key. Default: the vendor's.")
+    headers: dict[HeaderName, HeaderValue] = Field({}, description="Sent with every request. Not for secrets.")
+    headers_env: dict[HeaderName, VariableName] = Field({}, description="Secret headers: the variable of each.")
     requests_per_minute: PositiveFloat | None = Field(None, description="Holds across the whole farm.")
     price: Price | None = None
 
@@ -98,6 +103,9 @@ class ModelSettings(Record):
         if about.field_name == "api_key_env" and isinstance(value, str) and not value.isidentifier():
             raise ValueError("should be the name of a variable that holds the key, not the key itself")
         return value
+
+    def __hash__(self) -> int:
+        return hash((self.api, self.model, self.base_url))  # The tables of headers cannot be hashed.
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

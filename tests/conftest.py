@@ -20,7 +20,7 @@ for number in (signal.SIGINT, signal.SIGHUP):
     signal.signal(number, signal.default_int_handler)
 
 _NOT_OURS = re.compile(
-    r"(?i)api_?key|token|secret|_proxy$|^(anthropic|openai|gemini|google|claude|codex|github|gitlab|git)_|^ci_|^farm_(?!test_)"
+    r"(?i)api_?key|token|secret|_proxy$|^ssl_cert_|^(anthropic|openai|gemini|google|claude|codex|github|gitlab|git)_|^ci_|^farm_(?!test_)"
 )
 
 

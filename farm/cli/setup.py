@@ -38,10 +38,10 @@ def init(
 
 
 def doctor(model: Model = None, broker: Broker = None, config: Config = None, as_json: AsJson = False) -> None:
-    """Say what is missing on this machine, and how to get it."""
+    """Say what is missing on this machine, and how to get it. With --model, make two tiny calls to that model."""
     from farm.onboarding.doctor import examine_machine
 
-    findings = examine_machine(common.settings_from(config, model=model, broker=broker))
+    findings = examine_machine(common.settings_from(config, model=model, broker=broker), model)
     ready = all(finding.state != "broken" for finding in findings)
     if as_json:
         common.print_json({"ready": ready, "checks": [finding.model_dump() for finding in findings]})

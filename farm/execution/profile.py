@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 
 from farm import __version__
 from farm.execution.admission import offered, requirements
+from farm.models.keys import VENDORS, address_in_environment
 from farm.records.base import Record, digest_of
 from farm.records.contract import Case
 from farm.records.order import Order
@@ -42,9 +43,13 @@ class Profile(Record):
         facts = [
             self.sandbox_facts(order),
             [self.credentials.get(name) for name in needs.credentials],
-            self.models.get(order.model or ""),
+            self._model_facts(order.model or ""),
         ]
         return _digest(facts)
+
+    def _model_facts(self, name: str) -> str | None:
+        vendor = name.partition("/")[0]
+        return self.models.get(name) or self.models.get(f"{vendor}/")
 
     def sandbox_facts(self, order: Order) -> dict[str, object]:
         """What both a trial and its `setup` can see."""
@@ -110,9 +115,20 @@ def profile_of(settings: Settings, images: Collection[str], run: str) -> Profile
         limits=settings.limits,
         allow=settings.allow,
         credentials=_fingerprints(settings.allow.credentials),
-        models={name: _digest(model.model_dump(include=_SHAPES_A_REPLY)) for name, model in settings.models.items()},
+        models=_models(settings),
         agents=agents | {"command": digest_of(settings.run.command or "")},
     )
+
+
+def _models(settings: Settings) -> dict[str, str]:
+    """A digest of each model's settings and address. "openai/" stands for every openai/NAME, and so on."""
+    digests = {f"{api}/": _digest(address) for api in VENDORS if (address := address_in_environment(api))}
+    for name, model in settings.models.items():
+        facts = model.model_dump(include=_SHAPES_A_REPLY)
+        facts["base_url"] = model.base_url or address_in_environment(model.api)
+        facts["headers"] = [model.headers, model.headers_env]  # A gateway may choose the model by a header.
+        digests[name] = _digest(facts)
+    return digests
 
 
 def _fingerprints(names: Iterable[str]) -> dict[str, str]:

@@ -1,41 +1,36 @@
 """One configured model: adds the key, paces and retries requests, and meters the replies."""
 
-import os
-import ssl
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
-from functools import cache
 from typing import Protocol
 
 import httpx
 import orjson
+from socksio import SOCKSError
 
-from farm.errors import CancelledError, ModelError
+from farm.errors import ModelError, NoVerdictError, PassingError
+from farm.models.arrival import Arrival, Relay, read_body
 from farm.models.deadline import send_within
 from farm.models.dialects.base import Dialect, Reply
-from farm.models.keys import key_variable, resolve_model
+from farm.models.failures import Refusal, RejectedError, connection_failure
+from farm.models.keys import VENDORS, headers_of, resolve_model
 from farm.models.meter import Meter
+from farm.models.pacing import Pace, Retries
 from farm.models.prices import price_of
+from farm.models.reply_limit import ReplyLimit
+from farm.models.secrets import known_secrets
+from farm.network import client_for, proxy_for
+from farm.records.base import digest_of
 from farm.records.usage import Usage
-from farm.text import one_line
+from farm.redaction import Redactor
 from farm.transcripts.messages import Json
 from farm.worker import Worker
 
-_BASE_URLS = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com",
-    "gemini": "https://generativelanguage.googleapis.com",
-}
-_BACKOFF_S = (0.25, 1.0, 2.0)
-_NAMED_DELAYS = 5
-_MAX_REPLY_BYTES = 64 << 20
+__all__ = ["Endpoint", "RejectedError", "Relay", "Request", "Source", "read_body"]
 
-
-class RejectedError(ModelError):
-    """The provider found fault with this request; another one may do."""
+_HOLD_S = 45.0  # How long an agent is left without a sign of its streamed reply, so that a failure can be retried.
+_MAX_ERROR_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -52,153 +47,150 @@ class Request:
         return any(isinstance(holder, dict) and holder.get("tools") for holder in (self.body, *items))
 
 
-# Takes the content type and a piece of the body, as it arrives.
-Relay = Callable[[str, bytes], None]
-
-
 class Source(Protocol):
     """Where replies come from: a provider, or a recording."""
 
     def send(self, request: Request, relay: Relay | None = None) -> Reply: ...
 
 
-@cache
-def _client(tls: bool, direct: bool) -> httpx.Client:
-    # Loading the certificate store takes longer than a local call, so plain HTTP goes without it.
-    verify = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    return httpx.Client(verify=verify, trust_env=tls or not direct, limits=httpx.Limits(max_connections=None))
+@dataclass
+class _Try:
+    """One sending of a request, and how far it got."""
+
+    content: bytes
+    relay: Relay | None
+    hold_until: float
+    was_paid: bool = False
+    was_relayed: bool = False
 
 
 class Endpoint:
     def __init__(self, name: str, worker: Worker, meter: Meter) -> None:
         self.name, self._worker, self._meter = name, worker, meter
         self.model = resolve_model(worker.settings, name)
-        self._url = (self.model.base_url or _BASE_URLS[self.model.api]).rstrip("/")
         self._price = price_of(self.model)
-        self._turn = f"turn:{self._url}:{self.model.model}"
-        self._key = os.environ.get(key_variable(self.model) or "", "").strip()
+        identity = digest_of(f"{self.model.api} {self.model.base_url} {self.model.model}")
+        self._pace = Pace(self.model, identity, worker)
+        self._limit_key = f"reply-limit:{worker.run}:{identity}"
+        self._limit = ReplyLimit.model_validate_json(worker.shared.recall(self._limit_key) or "{}")
 
     def send(self, request: Request, relay: Relay | None = None) -> Reply:
-        self._meter.check(self._price)
-        content, received = orjson.dumps(request.body), bytearray()
-        reply = None
-        limit_s = self.model.timeout_s
-        if relay:  # An agent's streamed reply may rightly go on for as long as a trial.
-            limit_s = max(limit_s, self._worker.settings.limits.timeout_s)
-        with self._open(request, content, limit_s) as response:
-            kind = response.headers.get("content-type", "application/json")
+        """Asks until there is a reply, or until asking again is of no use. `relay` gets only the last try's body."""
+        retries, limit, wait_s = Retries(self._pace, self._worker), self._limit, 0.0
+        hold_until = time.monotonic() + _HOLD_S
+        while True:
+            self._meter.check(self._price)
+            self._pace.await_turn(wait_s)
+            body = limit.fit(request.body)
+            this_try = _Try(orjson.dumps(body), relay, hold_until)
             try:
-                for piece in response.iter_bytes():
-                    received += piece
-                    if len(received) > _MAX_REPLY_BYTES:
-                        raise ModelError(f"{self.name} sent a reply of more than {_MAX_REPLY_BYTES >> 20} MB.")
-                    if relay:
-                        relay(kind, piece)
-                reply = read_body(request.dialect, kind, bytes(received), self.name)
-            except httpx.ReadTimeout as error:
-                raise self._too_slow(error) from None
-            except httpx.HTTPError as error:
-                raise ModelError(f"{self.name}'s reply was cut short: {error}.", "Run again.") from None
-            finally:
-                # A reply that is cut short, or that reports no usage, is paid for all the same.
-                estimate = Usage(input_tokens=len(content) // 4, output_tokens=len(received) // 16)
+                reply = self._send_once(request, this_try)
+            except (RejectedError, PassingError) as failure:
+                if this_try.was_relayed:  # The agent may have acted on a part of it.
+                    raise ModelError(failure.reason, "Run again.") from None
+                if isinstance(failure, RejectedError):
+                    limit, wait_s = _corrected(limit, body, failure), 0
+                    continue
+                next_wait_s = retries.wait_after(failure, was_paid=this_try.was_paid)
+                if next_wait_s is None:
+                    raise ModelError(failure.reason, failure.remedy or "Run again.") from None
+                wait_s = next_wait_s
+            else:
+                self._pace.note_reply()
+                self._remember(ReplyLimit(field=limit.field, most=limit.most))
+                return reply
+
+    def _send_once(self, request: Request, this_try: _Try) -> Reply:
+        url, client = self._route(request.path)
+        timeout = httpx.Timeout(self.model.timeout_s, connect=10)
+        headers = self._headers(request)
+        prepared = client.build_request("POST", url, content=this_try.content, headers=headers, timeout=timeout)
+        limit_s = self.model.timeout_s
+        if this_try.relay:  # An agent's streamed reply may rightly go on for as long as a trial.
+            limit_s = max(limit_s, self._worker.settings.limits.timeout_s)
+        try:
+            with closing(send_within(client, prepared, limit_s, self._worker.cancelled)) as response:
+                if response.is_success:
+                    return self._receive(request.dialect, response, this_try)
+                said = next(response.iter_bytes(_MAX_ERROR_BYTES), b"").decode(errors="replace")
+                raise self._explain(Refusal(response.status_code, said, response.headers))
+        except httpx.ReadTimeout as error:
+            remedy = f"Run again, or raise the model's timeout_s from {self.model.timeout_s:g}."
+            raise ModelError(f"{self.name} was too slow: {error}.", remedy) from None
+        except (httpx.HTTPError, SOCKSError) as error:
+            raise connection_failure(self.name, error, through_proxy=bool(proxy_for(url))) from None
+
+    def _receive(self, dialect: Dialect, response: httpx.Response, this_try: _Try) -> Reply:
+        content_type = response.headers.get("content-type", "application/json")
+        arrival = Arrival(content_type, this_try.relay, this_try.hold_until)
+        reply = None
+        try:
+            broken_by = _read_into(arrival, response)
+            if error := arrival.error():
+                raise self._explain(Refusal.inside(error, response.headers))
+            if broken_by:
+                raise PassingError(f"{self.name}'s reply was cut short: {broken_by}.", "Run again.")
+            reply = read_body(dialect, content_type, bytes(arrival.body), self.name)
+        finally:
+            this_try.was_relayed = arrival.relayed > 0
+            this_try.was_paid = reply is not None or arrival.has_begun()
+            if this_try.was_paid:
+                # A reply that fails on its way, or that reports no usage, is paid for all the same.
+                estimate = Usage(input_tokens=len(this_try.content) // 4, output_tokens=len(arrival.body) // 16)
                 self._meter.charge(reply.usage if reply and reply.usage.tokens else estimate, self._price)
+        arrival.release()
         return reply
 
-    @contextmanager
-    def _open(self, request: Request, content: bytes, limit_s: float) -> Iterator[httpx.Response]:
-        url = httpx.URL(self._url + request.path)
-        client = _client(url.scheme == "https", url.host in ("127.0.0.1", "localhost", "::1"))
-        timeout = httpx.Timeout(self.model.timeout_s, connect=10)
-        prepared = client.build_request("POST", url, content=content, headers=self._headers(request), timeout=timeout)
-        backoff, named_delays, patience = list(_BACKOFF_S), _NAMED_DELAYS, self.model.retry_s
-        while True:
-            self._await_turn()
-            try:
-                response = send_within(client, prepared, limit_s, self._worker.cancelled)
-                if response.is_success:
-                    break
-                refusal, named = self._refusal(response), _retry_after(response)
-            except httpx.ReadTimeout as error:
-                raise self._too_slow(error) from None
-            except httpx.HTTPError as error:
-                refusal, named = ModelError(f"{self.name} could not be reached: {error}.", "Check its base_url."), None
-            if named is None and backoff:
-                delay = backoff.pop(0)
-            elif named is not None and named_delays and named <= patience:
-                delay, named_delays, patience = named, named_delays - 1, patience - named
-            else:
-                raise refusal
-            # Every worker that calls this model waits, not only the one that was refused.
-            self._worker.shared.raise_to(self._turn, time.time() + delay)
+    def _route(self, path: str) -> tuple[httpx.URL, httpx.Client]:
+        """The path goes in front of any query that the address has, such as Azure's `api-version`."""
+        base, _, base_query = (self.model.base_url or VENDORS[self.model.api].url).partition("?")
+        path, _, own_query = path.partition("?")
+        query = "&".join(filter(None, (base_query, own_query)))
         try:
-            yield response
-        finally:
-            response.close()
-
-    def _await_turn(self) -> None:
-        turn = self._worker.shared.raise_to(self._turn, time.time())
-        if self.model.requests_per_minute:
-            interval = 60 / self.model.requests_per_minute
-            turn = self._worker.shared.add(self._turn, interval) - interval
-        with self._worker.pauses.waiting():
-            if self._worker.cancelled.wait(max(turn - time.time(), 0)):
-                raise CancelledError
-
-    def _too_slow(self, error: httpx.ReadTimeout) -> ModelError:
-        remedy = f"Run again, or raise the model's timeout_s from {self.model.timeout_s:g}."
-        return ModelError(f"{self.name} was too slow: {error}.", remedy)
+            url = httpx.URL(base.rstrip("/") + path + (f"?{query}" if query else ""))
+            return url, client_for(url)
+        except httpx.InvalidURL:
+            raise ModelError(f"The address of {self.name} is not a valid URL.", "Check its base_url.") from None
+        except NoVerdictError as error:
+            raise ModelError(error.reason, error.remedy) from None
 
     def _headers(self, request: Request) -> dict[str, str]:
-        headers = {"content-type": "application/json"} | request.headers
+        headers = {"content-type": "application/json"}
         if self.model.api == "anthropic":
-            headers.setdefault("anthropic-version", "2023-06-01")
-        if self._key and (self.model.api == "openai" or self.model.subscription):
-            headers["authorization"] = f"Bearer {self._key}"
-        elif self._key:
-            headers["x-api-key" if self.model.api == "anthropic" else "x-goog-api-key"] = self._key
-        return headers
+            headers["anthropic-version"] = "2023-06-01"
+        configured = headers_of(self.model)
+        if "anthropic-beta" in configured and "anthropic-beta" in request.headers:  # The agent relies on its own.
+            configured["anthropic-beta"] += "," + request.headers["anthropic-beta"]
+        return headers | request.headers | configured
 
-    def _refusal(self, response: httpx.Response) -> ModelError:
-        """Returns an error that a retry may cure, and raises any other."""
-        try:
-            detail = response.read().decode(errors="replace")
-        finally:
-            response.close()
-        status = response.status_code
-        reason = f"{self.name} answered {status}: {one_line(detail.replace(self._key or chr(0), '[redacted]'))}"
-        if status in (401, 403):
-            variable = key_variable(self.model) or "api_key_env"
-            if self.model.subscription:
-                raise ModelError(reason, f"Run `claude setup-token`, and export the new token as {variable}.")
-            raise ModelError(reason, f"Check the key in {variable}.")
-        if status in (400, 413, 422):
-            raise RejectedError(reason)
-        if "insufficient_quota" in detail or not (status in (408, 409, 429) or status >= 500):
-            raise ModelError(reason, "Check the model's name, its base_url and the account's quota.")
-        return ModelError(reason, "Run again later, or with fewer --jobs.")
+    def _explain(self, refusal: Refusal) -> ModelError:
+        """The error to raise. It quotes the provider, who may have repeated a key."""
+        redactor = Redactor(known_secrets(self._worker.settings))
+        return Refusal(refusal.status, redactor.text(refusal.body), refusal.headers).as_error(self.name, self.model)
+
+    def _remember(self, limit: ReplyLimit) -> None:
+        """Spares the rest of the run the same refusal."""
+        if limit != self._limit:
+            self._limit = limit
+            self._worker.shared.forget(self._limit_key)
+            self._worker.shared.remember(self._limit_key, limit.model_dump_json())
 
 
-def _retry_after(response: httpx.Response) -> float | None:
-    milliseconds, value = response.headers.get("retry-after-ms", ""), response.headers.get("retry-after", "")
+def _corrected(limit: ReplyLimit, sent: Json, rejection: RejectedError) -> ReplyLimit:
+    """A limit that answers the rejection. Raises the rejection where there is none."""
+    corrected = limit.corrected(sent, rejection.reason)
+    if corrected is None:
+        raise rejection
+    return corrected
+
+
+def _read_into(arrival: Arrival, response: httpx.Response) -> httpx.HTTPError | None:
+    """Returns the error that broke the connection, if any: the provider's last words may say more."""
     try:
-        if milliseconds or value.replace(".", "").isdigit():
-            return float(milliseconds) / 1000 if milliseconds else float(value)
-        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
-    except ValueError:
-        return None
-
-
-def read_body(dialect: Dialect, content_type: str, body: bytes, name: str) -> Reply:
-    try:
-        if "event-stream" not in content_type:
-            return dialect.read_reply(orjson.loads(body))
-        data = (line[5:].strip() for line in body.splitlines() if line.startswith(b"data:"))
-        reply = dialect.read_stream([orjson.loads(event) for event in data if event and event != b"[DONE]"])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise ModelError(
-            f"{name} sent a reply that is cut short or not of its API.", "Check `api` and `base_url`."
-        ) from None
-    if reply is None:
-        raise ModelError(f"{name}'s reply was cut short.", "Run again.")
-    return reply
+        for piece in response.iter_bytes():
+            arrival.add(piece)
+    except httpx.ReadTimeout:
+        raise
+    except httpx.HTTPError as error:
+        return error
+    return None

@@ -8,6 +8,7 @@ from typing import Literal
 from farm.errors import FarmError, NoVerdictError
 from farm.models.keys import key_variable, resolve_model
 from farm.models.prices import price_of
+from farm.onboarding.sample_calls import call_as_agent, call_as_judge, host_of, why_unreachable
 from farm.onboarding.sample_trial import run_sample_trial
 from farm.records.base import Record
 from farm.sandbox.choice import choose_sandbox, why_not
@@ -22,14 +23,14 @@ class Finding(Record):
     remedy: str = ""
 
 
-def examine_machine(settings: Settings) -> list[Finding]:
-    """Calls no model."""
+def examine_machine(settings: Settings, model_to_call: str | None = None) -> list[Finding]:
+    """Calls no model but the one that is given."""
     return [
         _store(),
         *_sandboxes(settings),
         _trial(settings),
         *_programs(),
-        *_models(settings),
+        *_models(settings, model_to_call),
         *_credentials(settings),
         *_broker(settings),
     ]
@@ -88,7 +89,7 @@ def _programs() -> Iterator[Finding]:
             yield Finding(name=program, state="absent", detail=f"needed only for {use}", remedy=f"Install {program}.")
 
 
-def _models(settings: Settings) -> Iterator[Finding]:
+def _models(settings: Settings, model_to_call: str | None) -> Iterator[Finding]:
     names = dict.fromkeys(filter(None, (settings.run.model, *settings.judges)))
     if not names:
         yield Finding(
@@ -108,28 +109,36 @@ def _models(settings: Settings) -> Iterator[Finding]:
                 remedy=f"{error.remedy} {_on_subscriptions(settings)}".strip(),
             )
             continue
-        if model.base_url and not settings.broker and (failure := _why_unreachable(model.base_url)):
-            yield Finding(name=f"model {name}", state="broken", detail=failure, remedy="Start it, or mend base_url.")
+        if model.base_url and not settings.broker and (failure := why_unreachable(name, model.base_url)):
+            yield Finding(name=f"model {name}", state="broken", detail=failure.reason, remedy=failure.remedy)
             continue
         key = f"key in {variable}" if (variable := key_variable(model)) else "no key"
+        if model.base_url:
+            key = f"at {host_of(model.base_url)}, {key}"
         yield Finding(
             name=f"model {name}",
             state="ok",
             detail=key + ("" if price_of(model) else "; price unknown, so the budget counts tokens"),
         )
+        if name == model_to_call:
+            yield from _calls(settings, name)
 
 
-def _why_unreachable(base_url: str) -> str | None:
-    """Any answer will do; no key is sent, and nothing is asked of the model."""
-    import httpx
-
+def _calls(settings: Settings, name: str) -> Iterator[Finding]:
     try:
-        httpx.head(base_url, timeout=5)
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL) as error:
-        return f"{base_url} cannot be reached: {error}"
-    except httpx.HTTPError:
-        return None
-    return None
+        model = resolve_model(settings, name)
+    except NoVerdictError as error:  # With a broker, the workers hold the keys.
+        remedy = f"Run `farm doctor --model {name}` on a worker's host."
+        yield Finding(name=f"call to {name}", state="absent", detail=error.reason, remedy=remedy)
+        return
+    calls = {"agent": call_as_agent, "judge": call_as_judge}
+    if model.subscription or model.api == "command":  # Our own agent can use neither.
+        del calls["agent"]
+    for role, call in calls.items():
+        try:
+            yield Finding(name=f"{name} as {role}", state="ok", detail=call(settings, name))
+        except NoVerdictError as error:
+            yield Finding(name=f"{name} as {role}", state="broken", detail=error.reason, remedy=error.remedy)
 
 
 def _on_subscriptions(settings: Settings) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 
 from farm.analysis.compare import compare_with_history
+from farm.network import client_for
 from farm.settings import Schedule, Settings, farm_home
 from farm.store.runs import Store
 from farm.text import count, one_line
@@ -84,8 +85,6 @@ def _report(schedule: Schedule, store: Store, run: str) -> None:
     text = text.translate(str.maketrans("<>@", "‹›＠"))
     body = {"text": text, "schedule": schedule.name, **comparison.model_dump(mode="json")}
     # The answer's body is never read, so a slow one holds nothing up.
-    with (
-        httpx.Client(transport=httpx.HTTPTransport(), timeout=30) as client,
-        client.stream("POST", _url_of(schedule), json=body) as response,
-    ):
+    url = httpx.URL(_url_of(schedule))
+    with client_for(url).stream("POST", url, json=body, timeout=30) as response:
         response.raise_for_status()

@@ -71,9 +71,8 @@ class Project:
 
     def use_model(self, server, api="openai", name="main", model="scripted", judge=False, **extra):
         url = server.url + ("/v1" if api == "openai" else "")
-        self.configure(
-            models={name: {"api": api, "model": model, "base_url": url, "api_key_env": "TEST_MODEL_KEY"} | extra}
-        )
+        settings = {"api": api, "model": model, "base_url": url, "api_key_env": "TEST_MODEL_KEY", "retry_s": 1}
+        self.configure(models={name: settings | extra})
         self.configure(run={"model": name}, judge={"chain": [name] if judge else []})
 
     def write(self, path, content):
