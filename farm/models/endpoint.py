@@ -12,7 +12,7 @@ from socksio import SOCKSError
 from farm.errors import ModelError, NoVerdictError, PassingError
 from farm.models.arrival import Arrival, Relay, read_body
 from farm.models.deadline import send_within
-from farm.models.dialects.base import Dialect, Reply
+from farm.models.dialects.base import Dialect, Reply, refuse_silence
 from farm.models.failures import Refusal, RejectedError, connection_failure
 from farm.models.keys import VENDORS, headers_of, resolve_model
 from farm.models.meter import Meter
@@ -111,7 +111,7 @@ class Endpoint:
         try:
             with closing(send_within(client, prepared, limit_s, self._worker.cancelled)) as response:
                 if response.is_success:
-                    return self._receive(request.dialect, response, this_try)
+                    return self._receive(request, response, this_try)
                 said = next(response.iter_bytes(_MAX_ERROR_BYTES), b"").decode(errors="replace")
                 raise self._explain(Refusal(response.status_code, said, response.headers))
         except httpx.ReadTimeout as error:
@@ -120,7 +120,7 @@ class Endpoint:
         except (httpx.HTTPError, SOCKSError) as error:
             raise connection_failure(self.name, error, through_proxy=bool(proxy_for(url))) from None
 
-    def _receive(self, dialect: Dialect, response: httpx.Response, this_try: _Try) -> Reply:
+    def _receive(self, request: Request, response: httpx.Response, this_try: _Try) -> Reply:
         content_type = response.headers.get("content-type", "application/json")
         arrival = Arrival(content_type, this_try.relay, this_try.hold_until)
         reply = None
@@ -130,7 +130,8 @@ class Endpoint:
                 raise self._explain(Refusal.inside(error, response.headers))
             if broken_by:
                 raise PassingError(f"{self.name}'s reply was cut short: {broken_by}.", "Run again.")
-            reply = read_body(dialect, content_type, bytes(arrival.body), self.name)
+            reply = read_body(request.dialect, content_type, bytes(arrival.body), self.name)
+            refuse_silence(request.dialect, request.body, reply)
         finally:
             this_try.was_relayed = arrival.relayed > 0
             this_try.was_paid = reply is not None or arrival.has_begun()

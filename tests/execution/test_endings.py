@@ -7,7 +7,7 @@ import pytest
 
 from execution.kit import ADD_UP, ONCE
 from execution.test_gateway import with_agent
-from farm.errors import ModelError, PassingError
+from farm.errors import PassingError
 from farm.models.dialects import anthropic, chat, gemini, responses
 from farm.models.dialects.base import refuse_silence
 from farm.records.transcript import Step
@@ -111,24 +111,12 @@ def test_a_refusal_is_quoted(streamed):
 
 @both_ways
 @every_dialect
-@pytest.mark.parametrize(
-    ("error", "kind"),
-    [
-        ({"code": 429}, PassingError),
-        ({"type": "overloaded_error"}, PassingError),
-        ({"code": "server_error"}, PassingError),
-        ({"code": 401}, ModelError),
-        ({"code": "insufficient_quota"}, ModelError),
-    ],
-)
-def test_an_error_inside_a_200_is_quoted_and_only_a_passing_one_is_asked_again(dialect, error, kind, streamed):
-    body = {"error": error | {"message": "Its own words."}}
+def test_an_error_inside_a_200_is_quoted(dialect, streamed):
+    body = {"error": {"type": "overloaded_error", "message": "Its own words."}}
     _, events = ENCODERS[dialect](wire.Move("Done."))
 
-    with pytest.raises(ModelError, match="Its own words") as raised:
+    with pytest.raises(PassingError, match="Its own words"):
         read(dialect, (body, [events[0], body, *events[1:]]), streamed)
-
-    assert type(raised.value) is kind
 
 
 @both_ways
@@ -181,6 +169,17 @@ def test_a_turn_that_ends_with_no_text_is_graded_and_the_next_turn_is_accepted(p
     trial = project.run(*ONCE).trial
 
     assert (trial["status"], model.refusals, len(model.agent_requests)) == ("pass", [], 4), trial["reason"]
+
+
+def test_an_empty_reply_is_asked_for_again_and_leaves_no_trace(project, model):
+    project.adder()
+    project.use_model(model, retry_s=60)
+    model.script("Add up adder.", "adder", ADD_UP)
+    moves = model.scripts["Add up adder."]
+    model.scripts["Add up adder."] = lambda text: moves if len(model.agent_requests) > 1 else [Say("")]
+
+    assert project.run(*ONCE).trial["status"] == "pass"
+    assert model.agent_requests[0] == model.agent_requests[1]
 
 
 def test_an_outage_does_not_pass_a_negative_trigger_test_and_is_not_reused(project, model):

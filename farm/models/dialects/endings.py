@@ -10,18 +10,10 @@ from farm.text import one_line
 from farm.transcripts.messages import Json
 
 _RUN_AGAIN = "Run again later."
-_LASTING_STATUSES = ("400", "401", "402", "403", "404", "413", "422")
-_LASTING_KINDS = (
-    "invalid_",
-    "authentication_",
-    "permission_",
-    "billing_",
-    "not_found",
-    "insufficient_quota",
-    "context_length_",
-    "request_too_large",
-    "image_",
-)
+
+
+class OutOfTokensError(ModelError):
+    """The reply reached its limit, so a higher one may cure it."""
 
 
 class Ending(Enum):
@@ -52,7 +44,7 @@ def shortfall(known: Mapping[str, Ending], reason: object, words: object, *, has
             raise PassingError(f"The model wrote a tool call that the provider could not read ({quote}).", remedy)
         case Ending.OUT_OF_TOKENS:
             remedy = "Raise max_tokens in the model's [models.NAME] section of farm.toml. Thinking counts towards it."
-            return ModelError(f"The model ran out of tokens before it finished its reply ({quote}).", remedy)
+            return OutOfTokensError(f"The model ran out of tokens before it finished its reply ({quote}).", remedy)
         case Ending.OUT_OF_CONTEXT:
             remedy = "Use a model with a larger context. For a judge, lower context_chars."
             return ModelError(f"The conversation filled the model's context ({quote}).", remedy)
@@ -74,21 +66,7 @@ def raise_reported_error(part: Json) -> None:
         error = part
     else:
         return
-    reason = f"The provider reported an error: {_quoted(error)}"
-    if _is_lasting(error):
-        raise ModelError(reason, "Asking again would not help. Check the model's settings, its key and the account.")
-    raise PassingError(reason, _RUN_AGAIN)
-
-
-def _is_lasting(error: object) -> bool:
-    if not isinstance(error, dict):
-        return False
-    code, kind = str(error.get("code")), str(error.get("type"))
-    if code.isdigit() and len(code) == 3:
-        return code in _LASTING_STATUSES
-    if code.startswith("rate_limit"):
-        return False
-    return code.startswith(_LASTING_KINDS) or kind.startswith(_LASTING_KINDS) or "policy" in code
+    raise PassingError(f"The provider reported an error: {_quoted(error)}", _RUN_AGAIN)
 
 
 def _quoted(words: object) -> str:
