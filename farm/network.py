@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import ssl
+from fnmatch import fnmatch
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -25,7 +26,10 @@ def proxy_for(url: httpx.URL) -> str | None:
         return None
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.netloc.decode()) or _in_listed_network(url.host, proxies.get("no", "")):
+    if not proxy or proxy_bypass(url.netloc.decode()):
+        return None
+    listed = proxies.get("no", "").replace(",", " ").split()
+    if any(fnmatch(url.host, entry) or _is_in_network(url.host, entry) for entry in listed):
         return None
     if "://" not in proxy:
         return f"http://{proxy}"
@@ -33,17 +37,14 @@ def proxy_for(url: httpx.URL) -> str | None:
 
 
 def _is_loopback(host: str) -> bool:
-    return host == "localhost" or _in_listed_network(host, "127.0.0.0/8,::1")
+    return host == "localhost" or _is_in_network(host, "127.0.0.0/8") or _is_in_network(host, "::1")
 
 
-def _in_listed_network(host: str, entries: str) -> bool:
-    for entry in entries.split(","):
-        try:
-            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
-                return True
-        except ValueError:  # One of the two is a name.
-            continue
-    return False
+def _is_in_network(host: str, network: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
+    except ValueError:  # One of the two is a name.
+        return False
 
 
 @cache

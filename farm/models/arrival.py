@@ -1,12 +1,14 @@
 """A reply's body as it arrives: what may be passed on to an agent, and what it holds."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
-from farm.errors import ModelError, PassingError
+from farm.errors import CancelledError, ModelError, PassingError
 from farm.models.dialects.base import Dialect, Reply
 from farm.models.failures import error_in
 from farm.transcripts.messages import Json
@@ -20,22 +22,47 @@ _MAX_REPLY_BYTES = 64 << 20
 class Arrival:
     """Holds a reply back until it is known to be sound, since one that an agent has seen cannot be asked for again.
 
-    An agent will not wait for ever. So after `hold_until`, a stream is passed on from its first content.
+    An agent will not wait for ever. So after `hold_until`, a stream that has any content is passed on as it comes.
     """
 
-    def __init__(self, content_type: str, relay: Relay | None, hold_until: float) -> None:
-        self.content_type, self._relay, self._hold_until = content_type, relay, hold_until
+    def __init__(self, content_type: str, relay: Relay | None) -> None:
+        self.content_type, self._relay = content_type, relay
         self.body = bytearray()
         self.relayed = 0  # In bytes, as is the next.
         self._searched = 0
+        self._is_overdue = False
+        self._lock = threading.Lock()
 
-    def add(self, piece: bytes) -> None:
-        self.body += piece
-        if len(self.body) > _MAX_REPLY_BYTES:
-            raise ModelError(f"The model sent a reply of more than {_MAX_REPLY_BYTES >> 20} MB.")
+    def read(self, pieces: Iterator[bytes], hold_until: float) -> None:
+        """Takes in the whole body."""
         if self._relay is None or not _is_stream(self.content_type):
-            return
-        if self.relayed or (time.monotonic() >= self._hold_until and self._has_new_content()):
+            return self._read(pieces)
+        hold_s = hold_until - time.monotonic()
+        self._is_overdue = hold_s <= 0
+        timer = threading.Timer(hold_s, self._end_hold)  # The provider may be silent when the time is up.
+        timer.daemon = True
+        timer.start()
+        try:
+            return self._read(pieces)
+        finally:
+            timer.cancel()
+            timer.join()
+
+    def _read(self, pieces: Iterator[bytes]) -> None:
+        for piece in pieces:
+            with self._lock:
+                self.body += piece
+                if len(self.body) > _MAX_REPLY_BYTES:
+                    raise ModelError(f"The model sent a reply of more than {_MAX_REPLY_BYTES >> 20} MB.")
+                self._release_if_due()
+
+    def _end_hold(self) -> None:
+        with self._lock, suppress(CancelledError):  # The reader meets the same error with its next piece.
+            self._is_overdue = True
+            self._release_if_due()
+
+    def _release_if_due(self) -> None:
+        if self.relayed or (self._is_overdue and self._has_new_content()):
             self.release()
 
     def release(self) -> None:

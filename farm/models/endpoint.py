@@ -122,10 +122,10 @@ class Endpoint:
 
     def _receive(self, dialect: Dialect, response: httpx.Response, this_try: _Try) -> Reply:
         content_type = response.headers.get("content-type", "application/json")
-        arrival = Arrival(content_type, this_try.relay, this_try.hold_until)
+        arrival = Arrival(content_type, this_try.relay)
         reply = None
         try:
-            broken_by = _read_into(arrival, response)
+            broken_by = _read_into(arrival, response, this_try.hold_until)
             if error := arrival.error():
                 raise self._explain(Refusal.inside(error, response.headers))
             if broken_by:
@@ -184,11 +184,10 @@ def _corrected(limit: ReplyLimit, sent: Json, rejection: RejectedError) -> Reply
     return corrected
 
 
-def _read_into(arrival: Arrival, response: httpx.Response) -> httpx.HTTPError | None:
+def _read_into(arrival: Arrival, response: httpx.Response, hold_until: float) -> httpx.HTTPError | None:
     """Returns the error that broke the connection, if any: the provider's last words may say more."""
     try:
-        for piece in response.iter_bytes():
-            arrival.add(piece)
+        arrival.read(response.iter_bytes(), hold_until)
     except httpx.ReadTimeout:
         raise
     except httpx.HTTPError as error:

@@ -20,8 +20,6 @@ from farm.transcripts.messages import Json
 _LATER = "Run again later, with fewer --jobs, or with a longer retry_s for the model."
 # An error inside a 200 may have only a name.
 _STATUS_BY_NAME = {
-    "invalid_request_error": 400,
-    "invalid_prompt": 400,
     "context_length_exceeded": 400,
     "authentication_error": 401,
     "invalid_api_key": 401,
@@ -147,6 +145,8 @@ def _status_of(error: Json) -> int | None:
             return int(value)
         if value in _STATUS_BY_NAME:
             return _STATUS_BY_NAME[value]
+        if value.startswith("invalid_") or "policy" in value:
+            return 400
     return None
 
 

@@ -114,7 +114,7 @@ def test_a_forced_skill_is_in_the_first_request_and_a_second_turn_remembers_the_
 
 @pytest.mark.parametrize(
     ("fault", "reason", "most_requests"),
-    [(Fault(401), "401", 1), (Fault(429), "429", 4), (Fault(cut_short=True), "cut short", 1)],
+    [(Fault(401), "401", 1), (Fault(429), "429", 4), (Fault(cut_short=True), "cut short", 4)],
     ids=["401", "429", "cut"],
 )
 def test_a_providers_failure_is_no_verdict_and_the_agent_may_not_retry(

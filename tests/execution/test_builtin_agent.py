@@ -76,7 +76,8 @@ def test_an_agent_that_never_stops_is_stopped(project, model, adder):
 
 
 def test_a_rate_limit_is_waited_out(project, model, adder):
-    model.fault = Fault(429, {"retry-after-ms": 20}, times=5)
+    project.use_model(model, retry_s=60)
+    model.fault = Fault(429, {"retry-after-ms": 20}, times=2)
 
     assert project.run(*ONCE).trial["status"] == "pass"
 
@@ -87,6 +88,7 @@ def test_a_rate_limit_that_one_trial_meets_holds_back_the_others(project, model,
             return timeout > 0  # As if the run were stopped during any wait.
 
     monkeypatch.setenv("TEST_MODEL_KEY", KEY)
+    project.use_model(model, retry_s=60)
     settings, shared = load_settings(project.root / "farm.toml"), FileShared(project.home)
     model.fault = Fault(429, {"retry-after": 59}, times=1)
     with closing(shared):

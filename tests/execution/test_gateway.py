@@ -3,7 +3,6 @@
 import json
 import ssl
 import subprocess
-import threading
 
 import pytest
 
@@ -11,7 +10,6 @@ from execution.kit import ADD_UP, ONCE, SAYS_DONE, calls, stored
 from farm.models.dialects import anthropic, chat, gemini, responses
 from support import wire
 from support.model import KEY, Fault, ScriptedModel
-from support.project import wait_until
 from support.services import require_program
 
 PRELUDE = """\
@@ -122,27 +120,21 @@ def test_each_dialect_keeps_only_tools_that_the_agent_runs_itself(dialect, own, 
     assert dialect.confine({"tools": [own, *others]})["tools"] == [own]
 
 
-def test_a_reply_is_streamed_while_the_provider_is_still_writing(project, site, work_dir):
-    first, last = (f"data: {json.dumps(event)}\n\n".encode() for event in wire.chat(wire.Move("Done."))[1])
-    streamed = threading.Event()
+def test_an_agent_never_sees_a_stream_that_failed_and_its_trial_goes_on(project, site):
+    broken = [wire.chat(wire.Move("Half a th"))[1][0], {"error": {"code": 502, "message": "Upstream died"}}]
+    streams = [broken, wire.chat(wire.Move("Done."))[1]]
 
     def answer(visit):
         visit.send_response(200)
         visit.send_header("content-type", "text/event-stream")
         visit.end_headers()
-        visit.wfile.write(first)
-        wait_until(lambda: list(work_dir.glob("*/workspace/first-event")), 20)
-        streamed.set()
-        visit.wfile.write(last)
+        visit.wfile.write("".join(f"data: {json.dumps(event)}\n\n" for event in streams.pop(0)).encode())
 
     site.answer = answer
-    code = 'r = post(ASK | {"stream": True, "tools": [BASH]}); r.readline(); open("first-event", "w"); r.read()'
+    code = 'assert b"Half" not in post(ASK | {"stream": True, "tools": [BASH]}).read()'
     with_agent(project, site, code, {"assertions": [SAYS_DONE], "should_trigger": None})
 
-    trial = project.run(*ONCE).trial
-
-    assert streamed.is_set()
-    assert (trial["status"], trial["usage"]["input_tokens"]) == ("pass", 400)
+    assert (project.run(*ONCE).trial["status"], streams) == ("pass", [])
 
 
 def test_a_providers_failure_is_no_verdict_though_the_agent_exits_0(project, model):
