@@ -130,6 +130,14 @@ def test_a_providers_failure_is_no_verdict_and_the_agent_may_not_retry(
     assert 1000 - model.fault.times <= most_requests
 
 
+def test_a_stream_that_breaks_off_once_does_not_lose_the_trial(cli, project, model):
+    project.adder()
+    model.script("Add up adder.", "adder", ADD_UP)
+    model.fault = Fault(cut_short=True, times=1)
+
+    assert (project.run(*ONCE).trial["status"], model.fault.times) == ("pass", 0)
+
+
 def test_a_spent_budget_is_no_verdict(cli, project, model):
     project.adder()
     model.script("Add up adder.", "adder", ADD_UP)

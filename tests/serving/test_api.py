@@ -152,14 +152,15 @@ def webhook():
         server.shutdown()
 
 
-def test_a_schedule_runs_by_itself_and_a_new_regression_calls_the_webhook(project, webhook):
+def test_a_schedule_runs_by_itself_and_a_new_regression_calls_the_webhook_through_the_proxy(project, webhook):
     repository = f"file://{project.root}"
     schedule = {
         "name": "nightly",
         "repository": repository,
         "cron": "* * * * *",
-        "webhook": f"http://127.0.0.1:{webhook.server_port}",
+        "webhook": "http://chat.invalid/hook",
     }
+    project.env["HTTP_PROXY"] = f"http://127.0.0.1:{webhook.server_port}"
     project.configure(schedules=[schedule])
     project.adder()
     project.commit()
