@@ -114,7 +114,7 @@ def test_a_forced_skill_is_in_the_first_request_and_a_second_turn_remembers_the_
 
 @pytest.mark.parametrize(
     ("fault", "reason", "most_requests"),
-    [(Fault(401), "401", 1), (Fault(429), "429", 4), (Fault(cut_short=True), "cut short", 1)],
+    [(Fault(401), "401", 1), (Fault(429), "429", 4), (Fault(cut_short=True), "cut short", 4)],
     ids=["401", "429", "cut"],
 )
 def test_a_providers_failure_is_no_verdict_and_the_agent_may_not_retry(
@@ -128,6 +128,14 @@ def test_a_providers_failure_is_no_verdict_and_the_agent_may_not_retry(
     assert (done.code, done.trial["status"], done.trial["blame"]) == (3, "error", "environment")
     assert reason in done.trial["reason"]
     assert 1000 - model.fault.times <= most_requests
+
+
+def test_a_stream_that_breaks_off_once_does_not_lose_the_trial(cli, project, model):
+    project.adder()
+    model.script("Add up adder.", "adder", ADD_UP)
+    model.fault = Fault(cut_short=True, times=1)
+
+    assert (project.run(*ONCE).trial["status"], model.fault.times) == ("pass", 0)
 
 
 def test_a_spent_budget_is_no_verdict(cli, project, model):
