@@ -41,7 +41,7 @@ class ReplyLimit(Record):
         if found is None or not _ABOUT_THE_LIMIT.search(complaint):
             return None
         field, asked = found
-        if field in _OTHER_NAME and field in complaint and _UNKNOWN_FIELD.search(complaint) and not self.field:
+        if not self.field and _wants_other_name(field, complaint):
             return ReplyLimit(field=_OTHER_NAME[field], most=self.most, room=self.room)
         if not _TOO_HIGH.search(complaint) or asked <= _LEAST:
             return None
@@ -49,6 +49,14 @@ class ReplyLimit(Record):
         if named and "context" not in complaint.lower():
             return ReplyLimit(field=self.field, most=max(named))
         return ReplyLimit(field=self.field, most=self.most, room=max(asked // 2, _LEAST))
+
+
+def _wants_other_name(field: str, complaint: str) -> bool:
+    if field not in _OTHER_NAME:
+        return False
+    if field in complaint and _UNKNOWN_FIELD.search(complaint):
+        return True
+    return _OTHER_NAME[field] in complaint and not _TOO_HIGH.search(complaint)
 
 
 def _limit_in(body: Json) -> tuple[str, int] | None:

@@ -16,7 +16,7 @@ from farm.models.endpoint import Endpoint, Request
 from farm.models.failures import connection_failure
 from farm.models.judge import Judge, Question, fenced
 from farm.models.meter import Meter
-from farm.models.speakers import SPEAKERS
+from farm.models.speakers import speaker_for
 from farm.network import client_for, proxy_for
 from farm.records.base import Record
 from farm.settings import Settings
@@ -64,7 +64,7 @@ def call_as_agent(settings: Settings, name: str) -> str:
     with _worker(settings, name) as worker:
         meter = Meter(worker)
         endpoint = Endpoint(name, worker, meter)
-        speaker = SPEAKERS[endpoint.model.api]
+        speaker = speaker_for(endpoint.model)
         messages = [speaker.user("Run `echo ready` with the bash tool.")]
         body = speaker.request(endpoint.model, "You are an assistant with a shell.", messages, [_SHELL], None)
         reply = endpoint.send(Request(speaker, speaker.path(endpoint.model), body))

@@ -9,6 +9,7 @@ from PIL import Image
 
 from execution.kit import ADD_UP, ONCE
 from farm.models.dialects import anthropic, chat, gemini, responses
+from farm.models.reply_limit import ReplyLimit
 from farm.models.speakers import speaker_for
 from farm.records.transcript import Step
 from farm.settings import ModelSettings
@@ -68,6 +69,15 @@ def test_a_model_that_does_not_reason_is_not_asked_for_its_reasoning(project, mo
     use(project, model, "gpt-4.1", responses=True)
 
     assert (project.run(*ONCE).trial["status"], model.refusals) == ("pass", [])
+
+
+def test_a_complaint_that_names_the_other_limit_gets_it_in_whatever_words():
+    sent = {"max_tokens": 8192}
+
+    renamed = ReplyLimit().corrected(sent, "Please send max_completion_tokens.")
+    lowered = ReplyLimit().corrected(sent, "max_tokens or max_completion_tokens is too large: at most 4096.")
+
+    assert (renamed.fit(sent), lowered.fit(sent)) == ({"max_completion_tokens": 8192}, {"max_tokens": 4096})
 
 
 def test_reasoning_that_came_without_its_content_is_not_sent_back():
