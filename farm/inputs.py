@@ -80,7 +80,9 @@ def validate(model: type[Model], data: object, source: str, place: str = "") -> 
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        found = [_explain(model, problem, place) for problem in error.errors()[:5]]
+        # A default that depends on other fields is not worked out once one of them is wrong.
+        problems = [problem for problem in error.errors() if problem["type"] != "default_factory_not_called"]
+        found = [_explain(model, problem, place) for problem in problems[:5]]
         raise InputError(f"{source}: " + "; ".join(dict.fromkeys(found))) from None
 
 

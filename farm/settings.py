@@ -1,10 +1,11 @@
 """The operator's settings: farm.toml. Loaded once and passed down."""
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -26,6 +27,7 @@ from farm.records.review import LintRule
 
 SandboxName = Annotated[Literal["docker", "bwrap", "host"], IN_ANY_CASE]
 Api = Annotated[Literal["openai", "anthropic", "gemini", "command"], IN_ANY_CASE]
+_VENDOR_HOSTS = ("api.openai.com", "api.anthropic.com", "generativelanguage.googleapis.com")
 
 
 class RunSettings(Record):
@@ -72,6 +74,18 @@ class Price(Record):
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
+    cache_write_1h: NonNegativeFloat | None = None
+
+
+def _is_at_vendor(api: str | None, base_url: str | None) -> bool:
+    if base_url is None:
+        return api != "command"
+    return base_url.split("/")[2].endswith(_VENDOR_HOSTS)
+
+
+def _by_address(at_vendor: int, elsewhere: int) -> Callable[[dict[str, Any]], int]:
+    """Return a default that depends on whether the model is at its vendor's own address."""
+    return lambda given: at_vendor if _is_at_vendor(given.get("api"), given.get("base_url")) else elsewhere
 
 
 class ModelSettings(Record):
@@ -81,11 +95,16 @@ class ModelSettings(Record):
     api_key_env: VariableName | None = Field(None, description="Default: the vendor's, unless base_url is set.")
     subscription: bool = Field(False, description="The key is a token from `claude setup-token`.")
     command: tuple[str, ...] = Field((), description='For api = "command": a program that reads standard input.')
-    max_tokens: PositiveInt = 8192
+    max_tokens: PositiveInt = Field(
+        default_factory=_by_address(32_000, 8192),
+        description="Thinking included. Default: 32000 at a vendor, else 8192.",
+    )
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     context_chars: PositiveInt = Field(240_000, ge=4000, description="The most evidence that a judge is sent.")
     images: bool | None = Field(None, description="Whether it can see. Default: yes, unless base_url is set.")
-    timeout_s: PositiveFloat = 300
+    timeout_s: PositiveFloat = Field(
+        default_factory=_by_address(900, 300), description="For a whole reply. Default: 900 at a vendor, else 300."
+    )
     retry_s: NonNegativeFloat = Field(60, description="How long to wait out a rate limit that names its delay.")
     requests_per_minute: PositiveFloat | None = Field(None, description="Holds across the whole farm.")
     price: Price | None = None
@@ -105,6 +124,10 @@ class ModelSettings(Record):
         if not getattr(self, needed):
             raise ValueError(f'api = "{self.api}" needs `{needed}`; add it')
         return self
+
+    @property
+    def is_at_vendor(self) -> bool:
+        return _is_at_vendor(self.api, self.base_url)
 
 
 class JudgeSettings(Record):

@@ -51,10 +51,14 @@ def grade(
     as_json: AsJson = False,
 ) -> None:
     """Score transcripts against a rubric."""
+    from farm.models.budgets import names_dollars, token_caps
 
     settings = common.settings_from(config, budget, jobs=jobs, broker=broker).updated(
         "judge", chain=[model] if model else None
     )
+    if not names_dollars(settings):
+        for note in token_caps(settings, settings.judges):
+            print(note, file=sys.stderr)
     _review(
         paths or [],
         text,

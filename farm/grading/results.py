@@ -14,11 +14,14 @@ from farm.patterns import compile_pattern
 from farm.records import assertions as kinds
 from farm.records.bundle import Fault
 from farm.records.contract import Case
+from farm.records.documents import is_image
 from farm.records.order import WORKSPACE, Order
 from farm.records.ruling import Ruled
 from farm.records.verdict import AssertionResult
 from farm.text import one_line
 from farm.transcripts.loading import Load
+
+_ON_IMAGES = "; it must be a valid, still image within the size limits, for a judge that has images = true"
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def judged_outcomes(case: Case, ruled: Ruled, outputs: Outputs, timeline: Timeli
         # A judge may rule on a file that it never saw. Such a ruling does not count.
         printed = _cites_printed_result(answer.step, timeline)
         if unseen := outputs.unseen_for(assertion.text, cited, printed=printed, saw_images=ruled.saw_images):
-            hint = "; set images = true for a judge that can see" if unseen in outputs.images else ""
+            hint = _ON_IMAGES if is_image(unseen) else ""
             holds, evidence = None, f"{unseen} could not be read{hint}"
         about = [path for path in outputs.texts if path == cited or posixpath.basename(path) in assertion.text]
         found.append(_outcome(assertion, Observation(holds, evidence, tuple(about), answer.step), timeline))

@@ -1,29 +1,24 @@
 """Asks a chain of models one question, and takes the first reply that has the right form."""
 
 import json
-import re
-import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from farm.errors import BudgetError, ModelError
+from farm.models.calling import Prompt, call_judge
 from farm.models.dialects.base import Image
-from farm.models.endpoint import Endpoint, RejectedError, Request
+from farm.models.endpoint import RejectedError
 from farm.models.keys import resolve_model
 from farm.models.meter import Meter
-from farm.models.speakers import SPEAKERS
+from farm.models.replies import read_form
 from farm.records.base import digest_of
-from farm.records.usage import Usage
 from farm.settings import ModelSettings
 from farm.text import one_line
-from farm.transcripts.builder import Builder
-from farm.transcripts.messages import Json
 from farm.worker import Worker
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -56,6 +51,13 @@ class _Posed:
     images: Sequence[Image]
     key: str  # Under which its reply is remembered.
 
+    def without_images(self) -> "_Posed":
+        """For a provider that refuses the images."""
+        return replace(self, images=(), key=f"{self.key}-images-refused")
+
+    def versions(self) -> list["_Posed"]:
+        return [self, self.without_images()] if self.images else [self]
+
 
 class Judge:
     def __init__(self, chain: Sequence[str], worker: Worker, sample: int = 0) -> None:
@@ -66,29 +68,43 @@ class Judge:
         """Raises ModelError or BudgetError; a judge's failure is never an answer."""
         if not self._chain:
             raise ModelError("No judge is set.", "Pass --model, or name one under [judge] chain in farm.toml.")
-        failures: list[ModelError | BudgetError] = []
         # What any judge has said stands, so a verdict does not change when an earlier judge comes back.
-        for may_call in (False, True):
-            for name in self._chain:
-                try:
-                    if answer := self._ask_one(name, question, may_call):
-                        return answer
-                except (ModelError, BudgetError) as failure:
-                    failures += [failure] * may_call
+        for name in self._chain:
+            with suppress(ModelError):
+                if answer := self._recall(name, question):
+                    return answer
+        failures: list[ModelError | BudgetError] = []
+        for name in self._chain:
+            try:
+                return self._ask_anew(name, question)
+            except (ModelError, BudgetError) as failure:
+                failures.append(failure)
         raise type(failures[0])(" ".join(failure.reason for failure in failures), failures[0].remedy)
 
-    def _ask_one(self, name: str, question: Question[Form], may_call: bool) -> Answer[Form] | None:
+    def _recall(self, name: str, question: Question[Form]) -> Answer[Form] | None:
+        for posed in self._pose(name, question).versions():
+            if (known := self._worker.shared.recall(self._key(posed))) is not None:
+                return Answer(question.form.model_validate_json(known), name, bool(posed.images))
+        return None
+
+    def _ask_anew(self, name: str, question: Question[Form]) -> Answer[Form]:
         shared, posed = self._worker.shared, self._pose(name, question)
-        # A fresh run knows only what was said to that run.
-        key = f"{posed.key}-{self._worker.run}" if self._worker.fresh else posed.key
-        known = shared.recall(key)
-        if known is None and may_call:
-            value = self._until_valid(name, posed.model, question, posed.system, posed.prompt, posed.images)
-            known = shared.remember(key, value.model_dump_json())
-            if self._worker.fresh:
-                self._forget_older_replies(question)
-                shared.remember(posed.key, known)
-        return None if known is None else Answer(question.form.model_validate_json(known), name, bool(posed.images))
+        try:
+            value = self._until_valid(name, question, posed)
+        except RejectedError:
+            if not posed.images:
+                raise
+            posed = posed.without_images()
+            value = self._until_valid(name, question, posed)
+        known = shared.remember(self._key(posed), value.model_dump_json())
+        if self._worker.fresh:
+            self._forget_older_replies(question)
+            shared.remember(posed.key, known)
+        return Answer(question.form.model_validate_json(known), name, bool(posed.images))
+
+    def _key(self, posed: _Posed) -> str:
+        """A fresh run knows only what was said to that run."""
+        return f"{posed.key}-{self._worker.run}" if self._worker.fresh else posed.key
 
     def _pose(self, name: str, question: Question[Form]) -> _Posed:
         model = resolve_model(self._worker.settings, name, needs_key=False)
@@ -107,25 +123,17 @@ class Judge:
         """Of every judge in the chain, or an earlier judge's old reply would come before a later one's new reply."""
         for name in self._chain:
             with suppress(ModelError):
-                self._worker.shared.forget(self._pose(name, question).key)
+                for posed in self._pose(name, question).versions():
+                    self._worker.shared.forget(posed.key)
 
-    def _until_valid(
-        self,
-        name: str,
-        model: ModelSettings,
-        question: Question[Form],
-        system: str,
-        prompt: str,
-        images: Sequence[Image],
-    ) -> Form:
+    def _until_valid(self, name: str, question: Question[Form], posed: _Posed) -> Form:
+        schema = json.loads(_schema(question.form))
         complaint = problem = ""
         for _ in range(_TRIES):
-            if model.api == "command":
-                text = self._run(name, model, f"{system}\n\n{prompt}{complaint}")
-            else:
-                text = self._call(name, system, prompt + complaint, images, json.loads(_schema(question.form)))
+            prompt = Prompt(posed.system, posed.prompt + complaint, posed.images, schema)
+            text = call_judge(name, posed.model, prompt, self._worker, self.meter)
             try:
-                value = question.form.model_validate_json(_json_in(text))
+                value = read_form(text, question.form, posed.prompt)
                 question.check(value)
                 return value
             except ValidationError as error:
@@ -134,52 +142,6 @@ class Judge:
                 problem = str(error)
             complaint = f"\n\nYour last reply was refused: {problem}. Reply again, in full."
         raise ModelError(f"{name} gave no valid reply in {_TRIES} tries: {one_line(problem)}.", "Use a stronger judge.")
-
-    def _call(self, name: str, system: str, prompt: str, images: Sequence[Image], schema: Json) -> str:
-        endpoint = Endpoint(name, self._worker, self.meter)
-        speaker = SPEAKERS[endpoint.model.api]
-
-        def request(wanted: Json | None) -> Request:
-            body = speaker.request(endpoint.model, system, [speaker.user(prompt, images)], (), wanted)
-            return Request(speaker, speaker.path(endpoint.model), body)
-
-        if endpoint.model.subscription:
-            from farm.models.subscription import ask_through_claude_code  # Other judges need no sandbox.
-
-            reply = ask_through_claude_code(endpoint, self._worker, system, prompt, images)
-        else:
-            try:
-                reply = endpoint.send(request(schema))
-            except RejectedError:  # Not every server enforces schemas; the reply is checked here in any case.
-                reply = endpoint.send(request(None))
-        if failure := reply.unfinished():
-            raise failure
-        log = Builder("")
-        for message in reply.messages:
-            speaker.add(log, message)
-        return log.transcript.answer
-
-    def _run(self, name: str, model: ModelSettings, prompt: str) -> str:
-        self.meter.check(model.price)
-        try:
-            with tempfile.TemporaryDirectory() as empty:
-                done = subprocess.run(
-                    model.command, input=prompt.encode(), capture_output=True, cwd=empty, timeout=model.timeout_s
-                )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise ModelError(f"{name} could not be run: {error}.", "Check its `command`.") from None
-        if done.returncode:
-            raise ModelError(f"{name} exited with code {done.returncode}.", "Run its `command` by hand to see why.")
-        self.meter.charge(Usage(input_tokens=len(prompt) // 4, output_tokens=len(done.stdout) // 4), model.price)
-        return done.stdout.decode(errors="replace")
-
-
-def _json_in(text: str) -> str:
-    """Models wrap JSON in fences, or think aloud first."""
-    text = re.sub(r"(?s)\A.*</think>", "", text)
-    if "{" not in text:
-        raise ValueError("the reply held no JSON object")
-    return text[text.find("{") : text.rfind("}") + 1]
 
 
 @cache

@@ -40,7 +40,7 @@ _SWITCHES = {
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "DISABLE_COMPACT": "1",  # The evidence must never be replaced by a summary.
-    "MAX_THINKING_TOKENS": "0",  # As for a judge with an API key; thinking would use up max_tokens.
+    "MAX_THINKING_TOKENS": "0",  # A judge with an API key does not ask for thinking either.
 }
 
 
@@ -143,7 +143,7 @@ class _OneQuestion:
                 self._refusal = ModelError(f"The gateway refused Claude Code's request. {refusal}", remedy)
                 raise
             except RejectedError as refusal:
-                self._refusal = ModelError(refusal.reason, "If the request was too long, lower `context_chars`.")
+                self._refusal = RejectedError(refusal.reason, "If the request was too long, lower `context_chars`.")
                 raise
             except NoVerdictError as ending:
                 self._gateway.ending = ending

@@ -10,6 +10,7 @@ from farm.dispatch.backends import open_backend
 from farm.dispatch.dispatcher import Dispatcher
 from farm.errors import CancelledError, InputError
 from farm.git import repository_root
+from farm.models.budgets import require_prices
 from farm.orchestration.flows import Commission, Work
 from farm.orchestration.merging import patch_between
 from farm.records.archive import pack
@@ -78,6 +79,7 @@ def stored_commission(name: str, store: Store) -> tuple[str, Commission]:
 
 
 def plan_only(run: str, commission: Commission, settings: Settings, store: Store) -> Parts:
+    require_prices(settings, (commission.model, *commission.scoring.judges), settings.budget)
     work = Work(commission, store.blobs, settings.budget, lambda result: None)
     with open_backend(settings, store.home, run) as backend:
         Dispatcher(run, store, backend).drive([work.planning()])
@@ -90,6 +92,7 @@ def orchestrate(
     run: str, commission: Commission, settings: Settings, store: Store, report: Callable[[PartResult], None]
 ) -> Report:
     settings = settings.updated("run", **commission.run_settings)
+    require_prices(settings, (commission.model, *commission.scoring.judges), settings.budget)
     work, stored = (
         Work(commission, store.blobs, settings.budget, report),
         store.blobs.put(commission.model_dump_json().encode()),

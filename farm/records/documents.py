@@ -1,15 +1,12 @@
 """Outputs that are not plain text."""
 
-import posixpath
-
 DOCUMENT_SUFFIXES = (".docx", ".xlsx", ".xlsm", ".pptx", ".pdf")
-_IMAGE_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
 def is_document(path: str) -> bool:
     return path.lower().endswith(DOCUMENT_SUFFIXES)
 
 
-def image_type(path: str) -> str | None:
-    kind = _IMAGE_TYPES.get(posixpath.splitext(path)[1].lower())
-    return kind and f"image/{kind}"
+def is_image(path: str) -> bool:
+    return path.lower().endswith(_IMAGE_SUFFIXES)

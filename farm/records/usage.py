@@ -9,6 +9,7 @@ class Usage(Record):
     input_tokens: int = Field(0, description="All input, cached tokens included.")
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = Field(0, exclude=True, description="Of those, kept for an hour. Only prices a call.")
     output_tokens: int = 0
     cost_usd: float | None = Field(None, description="Null where the price is unknown.")
 

@@ -65,7 +65,15 @@ def regrade(
         return map(regrading.test, flows.trials.plan.skills)
 
     return carry_out(
-        new_run_id(), planner, settings, store, watcher, f"regrade of {old.run}", kind=entry.kind, flows_of=flows_of
+        new_run_id(),
+        planner,
+        settings,
+        store,
+        watcher,
+        f"regrade of {old.run}",
+        kind=entry.kind,
+        runs_agents=False,
+        flows_of=flows_of,
     )
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from farm.models.prices import price_of
+from farm.models.budgets import token_caps
 from farm.records.contract import Case
 from farm.runs.plan import RunOptions
 from farm.settings import Settings
@@ -53,10 +53,4 @@ def on_models(chosen: Chosen, agents: list[str], judges: tuple[str, ...], settin
     judges = judges if uses_judge or agents else ()  # A judge reviews every trial of an agent.
     working = set(map(settings.find_model, agents))
     notes = [f"The judge {name} is also the agent's model." for name in judges if settings.find_model(name) in working]
-    if "run_usd" in settings.budget.model_fields_set:
-        notes += [
-            f"The price of {name} is unknown, so budget.run_tokens limits it in place of dollars. Give it a `price`."
-            for name in dict.fromkeys((*agents, *judges))
-            if (model := settings.find_model(name)) and not price_of(model)
-        ]
-    return notes
+    return notes + token_caps(settings, (*agents, *judges))

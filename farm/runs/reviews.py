@@ -15,6 +15,7 @@ from farm.dispatch.jobs import Job
 from farm.dispatch.local.backend import cores
 from farm.errors import CancelledError, NoVerdictError
 from farm.inputs import MEGABYTE
+from farm.models.budgets import require_prices
 from farm.models.secrets import known_secrets
 from farm.records.archive import File, pack
 from farm.records.review import ReadOrder, Reviewed, ReviewOrder, ReviewSummary, Scoring, SealedTranscripts, Source
@@ -189,6 +190,8 @@ def review_all(
     label: str = "",
 ) -> ReviewSummary:
     """`emit` gets the results as JSON lines, a batch at a time."""
+    if scoring:
+        require_prices(settings, scoring.judges, settings.budget)
     run, processes = new_run_id(), min(cores(), settings.run.jobs or 8)
     sweep, stopped = _Sweep(run, settings, scoring, store, emit), False
     size = _BATCH_SIZES[bool(settings.broker), bool(scoring)]

@@ -11,6 +11,7 @@ from farm.dispatch.backends import open_backend
 from farm.dispatch.dispatcher import Backend, Dispatcher, Flow
 from farm.errors import CancelledError, InputError, NoVerdictError
 from farm.execution.profile import Profile, image_asked_for
+from farm.models.budgets import require_prices
 from farm.records.run import Gate, Run, Trial, worst
 from farm.records.usage import Usage
 from farm.runs.plan import Plan, RunOptions
@@ -105,6 +106,7 @@ def carry_out(
     *,
     kind: RunKind = "skills",
     urgent: bool = False,
+    runs_agents: bool = True,
     flows_of: Callable[[SkillFlows], Iterable[Flow[Any]]] | None = None,
 ) -> Run:
     started, watcher, tally = time.monotonic(), watcher or Silent(), Tally()
@@ -123,6 +125,9 @@ def carry_out(
         plan = planner()
         if flows_of is None:
             _require_models(plan)
+        if plan.skills:
+            agents = [one.model for _, one in plan.paid_trials if one.model and runs_agents]
+            require_prices(settings, dict.fromkeys((*agents, *plan.judges)), plan.budget)
         watcher.planned(run, plan)
         trials = Trials(run, plan, store, Reuse(run, store, _profiles(backend, plan, settings)), report)
         flows = SkillFlows(trials, settings.run, tally)

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from farm.errors import CancelledError, FarmError
+from farm.models.budgets import names_dollars
 from farm.records.run import Run
 from farm.runs.plan import Plan
 from farm.runs.run import stored_plan
@@ -131,7 +132,10 @@ class Launcher:
 
     def _dispatch(self, run: str, store: Store) -> str:
         """Returns the last thing that the process said."""
-        budget = str(stored_plan(store, run).budget.run_usd)
+        plan = stored_plan(store, run)
+        # --budget needs every model's price, so it is not passed where nobody set a limit in dollars.
+        is_named = plan.options.budget_given or names_dollars(self._settings)
+        budget = ["--budget", str(plan.budget.run_usd)] if is_named else []
         command = [
             sys.executable,
             "-P",
@@ -141,8 +145,7 @@ class Launcher:
             "--resume",
             run,
             "--json",
-            "--budget",
-            budget,
+            *budget,
             *self._arguments,
         ]
         with subprocess.Popen(

@@ -123,6 +123,7 @@ def upload_routes(settings: Settings) -> APIRouter:
         shaping = {"run": {"runtime", "model"}, "judge": True, "skills": True, "limits": True, "budget": True}
         models = {
             name: {"api": m.api, "model": m.model, "command": ["-"] * bool(m.command)}
+            | m.model_dump(include={"price", "subscription"}, exclude_defaults=True)
             for name, m in settings.models.items()
         }
         return settings.model_dump(mode="json", include=shaping, exclude_unset=True) | {"models": models}  # type: ignore[arg-type]

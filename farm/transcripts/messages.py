@@ -41,6 +41,7 @@ def anthropic_usage(usage: Json) -> Usage:
         input_tokens=(usage.get("input_tokens") or 0) + read + written,
         cached_tokens=read,
         cache_write_tokens=written,
+        cache_write_1h_tokens=(usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
         output_tokens=usage.get("output_tokens") or 0,
     )
 

@@ -1,13 +1,12 @@
 """A trial's output files, as far as a judge can be shown them."""
 
-import base64
 import posixpath
 from dataclasses import dataclass, field
 
-from farm.inputs import MEGABYTE
 from farm.models.dialects.base import Image
+from farm.models.images import MAX_TOTAL_SIZE, as_image
 from farm.records.bundle import BundleFiles
-from farm.records.documents import image_type, is_document
+from farm.records.documents import is_document, is_image
 from farm.records.verdict import Checked
 
 _MAX_FILES, _MAX_IMAGES = 200, 8
@@ -42,13 +41,13 @@ def read_outputs(files: BundleFiles, checked: Checked) -> Outputs:
     outputs = Outputs()
     paths = sorted(files.own_outputs, key=lambda path: (path.count("/"), path))
     for path in paths[:_MAX_FILES]:
-        data, kind = files.final(path), image_type(path)
+        data = files.final(path)
         if (text := checked.documents.get(path)) is not None:
             outputs.texts[path] = text
-        elif data and kind and len(data) < 4 * MEGABYTE and len(outputs.images) < _MAX_IMAGES:
-            outputs.images[path] = Image(kind, base64.b64encode(data).decode())
-        elif data is None or kind or is_document(path):
+        elif data is None or is_document(path):
             outputs.unreadable.append(path)
+        elif is_image(path):
+            _add_image(outputs, path, data)
         else:
             outputs.texts[path] = as_text(data)
     if len(paths) > _MAX_FILES:
@@ -56,8 +55,22 @@ def read_outputs(files: BundleFiles, checked: Checked) -> Outputs:
     return outputs
 
 
+def _add_image(outputs: Outputs, path: str, data: bytes) -> None:
+    image = as_image(data) if len(outputs.images) < _MAX_IMAGES else None
+    if image and sum(len(one.base64) for one in (image, *outputs.images.values())) <= MAX_TOTAL_SIZE:
+        outputs.images[path] = image
+        return
+    outputs.unreadable.append(path)
+    if data and not _is_binary(data):  # Such as an error page that was saved in place of the image.
+        outputs.texts[path] = as_text(data)
+
+
 def as_text(data: bytes) -> str:
-    return f"({len(data)} bytes, not text)" if b"\0" in data[:8000] else data.decode(errors="replace")
+    return f"({len(data)} bytes, not text)" if _is_binary(data) else data.decode(errors="replace")
+
+
+def _is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000]
 
 
 def in_workspace(path: str | None) -> str | None:

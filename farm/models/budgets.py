@@ -1,0 +1,46 @@
+"""Which budget holds for a model whose calls cannot be counted in dollars."""
+
+from collections.abc import Iterable
+
+from farm.errors import InputError
+from farm.models.prices import Subscription, price_of
+from farm.settings import Budget, Settings
+
+SET_A_PRICE = (
+    "Give it `price = { input = 3, output = 15 }` under [models] in farm.toml, "
+    "in US dollars per million tokens, with 0 for a free model."
+)
+
+
+def names_dollars(settings: Settings) -> bool:
+    """Whether the user set a limit in dollars, in farm.toml or with --budget."""
+    return not settings.budget.model_fields_set.isdisjoint({"run_usd", "trial_usd"})
+
+
+def require_prices(settings: Settings, names: Iterable[str], budget: Budget) -> None:
+    """Raise InputError where the user set a limit in dollars that one of these models would escape."""
+    if budget.run_usd == 0:
+        return  # No model is called at all.
+    default = Budget()  # A stored budget does not say which of its limits were set.
+    if not names_dollars(settings) and (budget.run_usd, budget.trial_usd) == (default.run_usd, default.trial_usd):
+        return
+    for name in names:
+        model = settings.find_model(name)
+        if model and price_of(model) is None:
+            raise InputError(f"the price of {name} is unknown, so the budget in dollars cannot hold. {SET_A_PRICE}")
+
+
+def token_caps(settings: Settings, names: Iterable[str]) -> list[str]:
+    """Return a note for each of these models that tokens limit in place of dollars."""
+    cap = f"so budget.run_tokens ({settings.budget.run_tokens:,} tokens) limits it in place of dollars."
+    notes = []
+    for name in dict.fromkeys(names):
+        model = settings.find_model(name)
+        if model is None:
+            continue
+        price = price_of(model)
+        if price is None:
+            notes.append(f"The price of {name} is unknown, {cap} Give it a `price`, with 0 for a free model.")
+        elif isinstance(price, Subscription):
+            notes.append(f"{name} is a subscription, {cap}")
+    return notes

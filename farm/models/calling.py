@@ -1,0 +1,94 @@
+"""Sends a judge one prompt, by whichever way its settings name, and returns the text of its finished reply."""
+
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from farm.errors import ModelError
+from farm.models.dialects.base import Image, Reply
+from farm.models.endpoint import Endpoint, RejectedError, Request
+from farm.models.meter import Meter
+from farm.models.speakers import SPEAKERS
+from farm.models.truncation import was_truncated
+from farm.records.usage import Usage
+from farm.settings import ModelSettings
+from farm.transcripts.builder import Builder
+from farm.transcripts.messages import Json
+from farm.worker import Worker
+
+_OUT_OF_TOKENS = ("length", "max_tokens", "max_output_tokens")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    text: str
+    images: Sequence[Image]
+    schema: Json
+
+
+def call_judge(name: str, model: ModelSettings, prompt: Prompt, worker: Worker, meter: Meter) -> str:
+    """Raises ModelError or BudgetError where there is no finished reply to the whole prompt."""
+    if model.api == "command":
+        return _run(name, model, f"{prompt.system}\n\n{prompt.text}", meter)
+    endpoint = Endpoint(name, worker, meter)
+    reply = _send(endpoint, prompt, worker)
+    if (reply.cut_off or "").lower() in _OUT_OF_TOKENS:
+        endpoint.model = _with_more_room(endpoint.model)
+        with suppress(RejectedError):  # The model has no more room, so the first failure stands.
+            reply = _send(endpoint, prompt, worker)
+    if failure := reply.unfinished():
+        raise failure
+    log = Builder("")
+    for message in reply.messages:
+        SPEAKERS[endpoint.model.api].add(log, message)
+    return log.transcript.answer
+
+
+def _with_more_room(model: ModelSettings) -> ModelSettings:
+    """Return the settings with the default limits doubled. A limit that the user set stands."""
+    defaults = {"max_tokens", "timeout_s"} - model.model_fields_set
+    return model.model_copy(update={name: 2 * getattr(model, name) for name in defaults})
+
+
+def _send(endpoint: Endpoint, prompt: Prompt, worker: Worker) -> Reply:
+    model = endpoint.model
+    if model.subscription:
+        from farm.models.subscription import ask_through_claude_code  # Other judges need no sandbox.
+
+        return ask_through_claude_code(endpoint, worker, prompt.system, prompt.text, prompt.images)
+    speaker = SPEAKERS[model.api]
+
+    def request(schema: Json | None) -> Request:
+        body = speaker.request(model, prompt.system, [speaker.user(prompt.text, prompt.images)], (), schema)
+        return Request(speaker, speaker.path(model), body)
+
+    try:
+        reply = endpoint.send(request(prompt.schema))
+    except RejectedError:  # Not every server enforces schemas; the reply is checked in any case.
+        reply = endpoint.send(request(None))
+    # The vendors refuse a prompt that is too long.
+    if not model.is_at_vendor and was_truncated(prompt.system, prompt.text, reply.usage):
+        sent = len(prompt.system) + len(prompt.text)
+        raise ModelError(
+            f"{endpoint.name} read only {reply.usage.input_tokens:,} tokens of a question of {sent:,} characters.",
+            "Raise the server's context size (for Ollama, OLLAMA_CONTEXT_LENGTH), or lower the model's context_chars.",
+        )
+    return reply
+
+
+def _run(name: str, model: ModelSettings, prompt: str, meter: Meter) -> str:
+    meter.check(model.price)
+    try:
+        with tempfile.TemporaryDirectory() as empty:
+            done = subprocess.run(
+                model.command, input=prompt.encode(), capture_output=True, cwd=empty, timeout=model.timeout_s
+            )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ModelError(f"{name} could not be run: {error}.", "Check its `command`.") from None
+    if done.returncode:
+        raise ModelError(f"{name} exited with code {done.returncode}.", "Run its `command` by hand to see why.")
+    meter.charge(Usage(input_tokens=len(prompt) // 4, output_tokens=len(done.stdout) // 4), model.price)
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,45 @@
+"""Turns a file into an image that every vendor accepts."""
+
+import base64
+import io
+import warnings
+
+from farm.models.dialects.base import Image
+
+# The strictest of the vendors' limits. Sizes are in base64 characters.
+MAX_TOTAL_SIZE = 16_000_000
+_MAX_SIZE = 5_000_000
+_MAX_SIDE_PIXELS = 8000
+
+
+def as_image(data: bytes) -> Image | None:
+    """Return the image under its real type. None where it is broken, too large, animated or of another format."""
+    if len(data) > _MAX_SIZE:
+        return None
+    try:
+        kind, data = _checked(data)
+    except Exception:  # Pillow raises errors of many kinds on a broken file.
+        return None
+    encoded = base64.b64encode(data).decode()
+    return Image(f"image/{kind}", encoded) if len(encoded) <= _MAX_SIZE else None
+
+
+def _checked(data: bytes) -> tuple[str, bytes]:
+    import PIL.Image  # Most trials have no image.
+
+    with warnings.catch_warnings(action="ignore"):
+        image = PIL.Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "GIF"))
+    if max(image.size) > _MAX_SIDE_PIXELS:
+        raise ValueError("too many pixels")
+    if image.format in ("JPEG", "MPO"):  # MPO is a camera's JPEG.
+        image.draft(None, (1, 1))  # Decoding at the smallest scale is enough to find a cut.
+        image.load()
+        return "jpeg", data
+    if getattr(image, "is_animated", False):
+        raise ValueError("a model would see only the first frame")
+    if image.format == "GIF":  # Gemini takes no GIF.
+        converted = io.BytesIO()
+        image.save(converted, "PNG")
+        return "png", converted.getvalue()
+    image.verify()
+    return str(image.format).lower(), data
