@@ -1,11 +1,11 @@
 """The operator's settings: farm.toml. Loaded once and passed down."""
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -29,6 +29,7 @@ SandboxName = Annotated[Literal["docker", "bwrap", "host"], IN_ANY_CASE]
 Api = Annotated[Literal["openai", "anthropic", "gemini", "command"], IN_ANY_CASE]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
+_VENDOR_HOSTS = ("api.openai.com", "api.anthropic.com", "generativelanguage.googleapis.com")
 
 
 class RunSettings(Record):
@@ -75,6 +76,18 @@ class Price(Record):
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
+    cache_write_1h: NonNegativeFloat | None = None
+
+
+def _is_at_vendor(api: str | None, base_url: str | None) -> bool:
+    if base_url is None:
+        return api != "command"
+    return base_url.split("/")[2].endswith(_VENDOR_HOSTS)
+
+
+def _by_address(at_vendor: int, elsewhere: int) -> Callable[[dict[str, Any]], int]:
+    """Return a default that depends on whether the model is at its vendor's own address."""
+    return lambda given: at_vendor if _is_at_vendor(given.get("api"), given.get("base_url")) else elsewhere
 
 
 class ModelSettings(Record):
@@ -85,11 +98,16 @@ class ModelSettings(Record):
     subscription: bool = Field(False, description="The key is a token from `claude setup-token`.")
     responses: bool | None = Field(None, description="Speak OpenAI's Responses API. Default: only to OpenAI itself.")
     command: tuple[str, ...] = Field((), description='For api = "command": a program that reads standard input.')
-    max_tokens: PositiveInt = 8192
+    max_tokens: PositiveInt = Field(
+        default_factory=_by_address(32_000, 8192),
+        description="Thinking included. Default: 32000 at a vendor, else 8192.",
+    )
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     context_chars: PositiveInt = Field(240_000, ge=4000, description="The most evidence that a judge is sent.")
     images: bool | None = Field(None, description="Whether it can see. Default: yes, unless base_url is set.")
-    timeout_s: PositiveFloat = 300
+    timeout_s: PositiveFloat = Field(
+        default_factory=_by_address(900, 300), description="For a whole reply. Default: 900 at a vendor, else 300."
+    )
     retry_s: NonNegativeFloat = Field(60, description="How long to keep trying after a failure that may pass.")
     api_key_header: HeaderName | None = Field(None, description="The header for the key. Default: the vendor's.")
     headers: dict[HeaderName, HeaderValue] = Field({}, description="Sent with every request. Not for secrets.")
@@ -99,8 +117,7 @@ class ModelSettings(Record):
 
     @property
     def is_openai_itself(self) -> bool:
-        host = urlsplit(self.base_url or "https://api.openai.com").hostname or ""
-        return self.api == "openai" and f".{host}".endswith(".api.openai.com")
+        return self.api == "openai" and self.is_at_vendor
 
     @property
     def uses_responses(self) -> bool:
@@ -127,6 +144,10 @@ class ModelSettings(Record):
         if self.responses and self.api != "openai":
             raise ValueError('`responses` is only for api = "openai"; remove it')
         return self
+
+    @property
+    def is_at_vendor(self) -> bool:
+        return _is_at_vendor(self.api, self.base_url)
 
 
 class JudgeSettings(Record):
