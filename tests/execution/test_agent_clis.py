@@ -386,3 +386,12 @@ def test_the_agents_read_tool_loads_a_skill(project, model, runtime, tool, key):
     trial = project.run(*ONCE).trial
 
     assert (trial["status"], len(model.agent_requests)) == ("pass", 2), calls(project, trial)
+
+
+def test_an_empty_reply_to_the_prompt_is_no_verdict(cli, project, model):
+    project.adder()
+    model.scripts["Add up adder."] = [Say("")]
+
+    trial = project.run(*ONCE).trial
+
+    assert (trial["status"], "empty reply" in trial["reason"]) == ("error", True), trial["reason"]
