@@ -52,6 +52,7 @@ def test_a_wait_for_a_rate_limit_that_outlasts_the_time_limit_loses_no_trial(pro
     if cause == "ours":
         project.use_model(model, requests_per_minute=24)
     else:
+        project.use_model(model, retry_s=60)
         model.fault = Fault(429, {"retry-after": 5}, times=1)
 
     trial = project.run(*ONCE).trial

@@ -101,6 +101,7 @@ def _gemini_cli(order: Order, model: ModelSettings, url: str) -> Launch:
     env = {
         "GEMINI_API_KEY": STAND_IN_KEY,
         "GOOGLE_GEMINI_BASE_URL": url,
+        "GEMINI_API_HEADERS_TIMEOUT_MS": "3600000",  # Its own 60 s would end a wait for a per-minute quota.
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         "GEMINI_CLI_NO_RELAUNCH": "true",
     }
