@@ -34,7 +34,7 @@ class RunSettings(Record):
     sandbox: SandboxName | None = Field(None, description="Default: docker where an engine answers, else bwrap.")
     image: str | None = Field(None, description="Default: an image built on first use.")
     base_image: str = Field("python:3.12-slim-bookworm", description="What the default image is built on.")
-    node_image: str = Field("node:22-bookworm-slim", description="Where the agent CLIs are installed from npm.")
+    node_image: str = Field("node:22-bookworm-slim", description="Where Node.js and npm come from.")
     jobs: PositiveInt | None = Field(None, le=1024, description="Trials at once.")
     trials: PositiveInt | None = Field(None, description="Trials per case. Default: one, and up to three on doubt.")
     broker: str | None = Field(None, description="A Redis URL. Default: $FARM_BROKER, else local process pools.")
@@ -144,11 +144,22 @@ class ServerSettings(Record):
     clone_timeout_s: PositiveFloat = Field(300, description="How long each git command of a clone may take.")
 
 
+_CRON_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
 class Schedule(Record):
     name: str
     repository: str = Field(description="A git URL.")
     ref: str | None = None
-    cron: str = Field("0 2 * * *", description="Five fields, in UTC.")
+    cron: str = Field("0 2 * * *", description="Five fields or a shorthand such as @daily, in UTC.")
     paths: tuple[str, ...] = (".",)
     runtimes: tuple[RuntimeName, ...] = ()
     models: tuple[str, ...] = ()
@@ -163,6 +174,9 @@ class Schedule(Record):
         from cronsim import CronSim, CronSimError
 
         advice = 'write minute, hour, day of month, month and day of week, as in "0 2 * * mon-fri"'
+        cron = _CRON_SHORTHANDS.get(cron.strip().lower(), cron)
+        if cron.lstrip().startswith("@"):
+            raise ValueError(f"is no known shorthand; use {', '.join(_CRON_SHORTHANDS)}, or {advice}")
         if len(cron.split()) != 5:
             raise ValueError(f"needs five fields; {advice}")
         try:

@@ -1,21 +1,41 @@
 """One pool's Celery app. Its only task takes a ticket."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from celery import Celery
 
-from farm.dispatch.broker.connection import TASK, celery_app, connect
+from farm.dispatch.broker.connection import TASK, configure, connect
 from farm.dispatch.broker.keys import Keys
 from farm.dispatch.broker.worker import work_ticket
+from farm.logs import log_as_json
 from farm.settings import Settings
 
+if TYPE_CHECKING:
+    _Celery = Celery[Any]
+else:
+    _Celery = Celery
 
-def create_app(url: str, keys: Keys, settings: Settings) -> "Celery[Any]":
-    app = celery_app(url, keys)
-    client = connect(url)  # It connects on first use, and anew in each forked slot.
 
-    @app.task(name=TASK)
-    def run_job(ticket: str) -> None:
-        work_ticket(client, keys, settings, ticket)
+class PoolApp(_Celery):
+    """Its slots are forked on Linux. On macOS each is a new process, which gets the app by pickle."""
 
-    return app
+    def __init__(self, url: str, keys: Keys, settings: Settings) -> None:
+        super().__init__("skillfarm", set_as_current=False)
+        self.url, self.keys, self.settings = url, keys, settings
+        self.redis = connect(url)  # It connects on first use, and anew in each forked slot.
+        configure(self, url, keys)
+        self.conf.worker_proc_alive_timeout = 120  # New processes, all starting at once, need more than Celery's 4 s.
+        self.task(name=TASK, bind=True, shared=False, lazy=False)(run_job)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _app_in_new_process, (self.url, self.keys, self.settings)
+
+
+def _app_in_new_process(url: str, keys: Keys, settings: Settings) -> PoolApp:
+    log_as_json()
+    return PoolApp(url, keys, settings)
+
+
+def run_job(task: Any, ticket: str) -> None:
+    app: PoolApp = task.app
+    work_ticket(app.redis, app.keys, app.settings, ticket)

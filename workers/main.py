@@ -32,6 +32,7 @@ def serve(
     _as_json: Annotated[bool, typer.Option("--json", help="Report a failure to start as JSON, like the logs.")] = False,
 ) -> None:
     """Run one pool of a farm. Models, credentials and the sandbox come from this worker's own settings."""
+    from billiard import get_start_method
     from celery.signals import worker_ready
 
     from farm.dispatch.backends import default_slots
@@ -41,7 +42,7 @@ def serve(
     from farm.dispatch.lanes import lanes_served
     from farm.logs import log_as_json
     from farm.settings import load_settings
-    from workers.app import create_app
+    from workers.app import PoolApp
     from workers.preloading import preload
     from workers.upkeep import start_upkeep
 
@@ -57,12 +58,14 @@ def serve(
     queues = tuple(map(keys.queue, lanes))
     name = f"{pool}-{os.getpid()}@{socket.gethostname()}"
     log_as_json()
-    preload(keys.pool)
-    say_ready = start_upkeep(url, keys, Presence(name=name, slots=slots, queues=queues), settings)
+    forks = get_start_method() == "fork"  # Not on macOS, where a forked process can crash in the system's libraries.
+    if forks:
+        preload(keys.pool)
+    say_ready = start_upkeep(url, keys, Presence(name=name, slots=slots, queues=queues), settings, forks=forks)
     worker_ready.connect(lambda **_: say_ready(), weak=False)
     os.environ["C_FORCE_ROOT"] = "1"  # Celery's warning is about pickle, which is never accepted here.
     options = [f"--concurrency={slots}", f"--queues={','.join(queues)}", f"--hostname={name}"]
-    create_app(url, keys, settings).start(["--quiet", "worker", "--without-mingle", "--without-gossip", *options])
+    PoolApp(url, keys, settings).start(["--quiet", "worker", "--without-mingle", "--without-gossip", *options])
 
 
 def main() -> None:

@@ -2,8 +2,11 @@
 
 import logging
 import os
+import pickle
 import select
 import signal
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,29 +18,41 @@ from farm.dispatch.broker.keys import Keys
 from farm.dispatch.broker.presence import ANNOUNCE_EVERY_S, Presence, announce, withdraw
 from farm.dispatch.broker.profiles import answer_question
 from farm.errors import FarmError
+from farm.logs import log_as_json
 from farm.sandbox.choice import base_image, choose_sandbox, sweep
 from farm.settings import Settings
 
 _SWEEP_EVERY_S = 30
-log = logging.getLogger(__name__)
+log = logging.getLogger("workers.upkeep")
 
 
-def start_upkeep(url: str, keys: Keys, presence: Presence, settings: Settings) -> Callable[[], object]:
+def start_upkeep(url: str, keys: Keys, presence: Presence, settings: Settings, *, forks: bool) -> Callable[[], object]:
     """Returns what to call once the worker takes jobs: one that crashes as it starts must not count as alive.
 
     In a process, not a thread: Celery forks its slots, and a fork beside a thread can deadlock.
     """
-    worker, (heard, told) = os.getpid(), os.pipe()
-    if os.fork():
-        return lambda: os.write(told, b".")
-    try:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: None)
-        while os.getppid() == worker and not select.select([heard], [], [], 0.1)[0]:
-            pass
-        _keep_up(worker, url, keys, presence, settings)
-    finally:
-        os._exit(0)
+    heard, told = os.pipe()
+    arguments = (os.getpid(), heard, url, keys, presence, settings)
+    if not forks:
+        # Not multiprocessing, which would wait at exit for this process, while it waits for the worker to end.
+        process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, pass_fds=[heard])
+        assert process.stdin
+        with process.stdin:
+            pickle.dump(arguments, process.stdin)
+    elif os.fork() == 0:
+        try:
+            _serve(*arguments)
+        finally:
+            os._exit(0)
+    return lambda: os.write(told, b".")
+
+
+def _serve(worker: int, heard: int, url: str, keys: Keys, presence: Presence, settings: Settings) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    while os.getppid() == worker and not select.select([heard], [], [], 0.1)[0]:
+        pass
+    _keep_up(worker, url, keys, presence, settings)
 
 
 def _keep_up(worker: int, url: str, keys: Keys, presence: Presence, settings: Settings) -> None:
@@ -64,3 +79,8 @@ def _keep_up(worker: int, url: str, keys: Keys, presence: Presence, settings: Se
         time.sleep(0.1)
     with suppress(redis.RedisError):
         withdraw(client, keys, presence)
+
+
+if __name__ == "__main__":
+    log_as_json()
+    _serve(*pickle.load(sys.stdin.buffer))

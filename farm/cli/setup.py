@@ -34,6 +34,9 @@ def init(
         screen.line(("wrote " if new else "kept  ", "green" if new else "dim"), file)
         if new and file.endswith(".gitlab/skillfarm.yml"):
             screen.line("      Add `include: .gitlab/skillfarm.yml` to .gitlab-ci.yml.")
+            screen.line("      It gives a merge request one pipeline. Jobs that run only on branches are not in it.")
+        if new and file.endswith(".yml") and 'SKILLFARM_SOURCE: ""' in Path(file).read_text("utf-8"):
+            screen.line("      Set SKILLFARM_SOURCE in it to what pip should install: git+URL@TAG.")
     return screen.line(("Next: ", "dim"), "review the drafts, then `farm run --dry-run`")
 
 

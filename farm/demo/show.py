@@ -34,7 +34,7 @@ def _best_ready(asked: RunSettings) -> dict[str, str | None]:
     with suppress(NoVerdictError):
         from farm.sandbox.images.build import default_image_if_built, identity_of
 
-        if image := identity_of(asked.image) if asked.image else default_image_if_built(asked.base_image):
+        if image := identity_of(asked.image) if asked.image else default_image_if_built(asked):
             return {"sandbox": "docker", "image": image}
     return {"sandbox": "host" if why_not("bwrap") else "bwrap"}
 

@@ -92,10 +92,8 @@ def profile_of(settings: Settings, images: Collection[str], run: str) -> Profile
 
         identities = {name: identity_if_current(name) for name in images}
         node_image = identity_if_current(settings.run.node_image)
-        if settings.run.image:
-            system = identity_if_current(settings.run.image)
-        else:
-            system = default_image_if_built(settings.run.base_image)
+        own = settings.run.image
+        system = identity_if_current(own) if own else default_image_if_built(settings.run)
     else:
         system = system_stamp(sandbox, run)
     overrides = [(entry.match, entry.image, entry.dockerfile) for entry in settings.skills]

@@ -27,6 +27,11 @@ from farm.worker import Worker
 _INSTALL = re.compile(
     r"(?:(?:python3? -m |uv )?pip3? install|npm (?:install|i) (?:-g|--global))(?: +['\"]?[-\w@{][^\s;&|$`*]*)+"
 )
+# How OpenSSL, curl, git, Node.js and uv say that they do not trust a server.
+_UNTRUSTED = re.compile(
+    r"(?i)certificate.verif\w+.failed|self.signed.cert|unable.to.(?:get.(?:local.)?issuer|verify)|UnknownIssuer"
+)
+_REGISTRY_FAILURE = re.compile(r"too many 5\d\d error|\bcode E(?:429|5\d\d)\b|IncompleteRead|socket hang up")
 
 
 def stage(order: Order, worker: Worker, sandbox: Sandbox, spec: Spec, profile: Profile) -> set[str]:
@@ -122,7 +127,7 @@ def _run_setup(
             for command in order.needs.setup:
                 outcome = session.run(order.layout.expand(command, order.skill), environment_for(order))
                 if outcome.exit_code:
-                    raise _setup_failure(command, outcome.output, gateway.traffic.take().refused)
+                    raise _setup_failure(command, outcome.output, gateway)
         list(tree.walk(folder.path, limits))
         result.parent.mkdir(parents=True, exist_ok=True)
         unfinished = Path(tempfile.mkdtemp(dir=result.parent))
@@ -130,10 +135,22 @@ def _run_setup(
         unfinished.rename(result)
 
 
-def _setup_failure(command: str, output: str, refused: list[str]) -> NoVerdictError:
+def _setup_failure(command: str, output: str, gateway: Gateway) -> NoVerdictError:
+    from farm.transcripts.symptoms import OUTAGE, ends_of
+
+    traffic = gateway.traffic.take()
     reason = f"The setup command `{one_line(command)}` failed: {one_line(output[-300:], 300)}"
-    if refused:
-        return NoVerdictError(reason, f"Add {', '.join(refused)} to allow.hosts in farm.toml.")
+    if traffic.refused and all("allow.private_hosts" in host for host in traffic.refused):
+        return NoVerdictError(reason, f"The gateway refused {', '.join(traffic.refused)}. Add it there, in farm.toml.")
+    if traffic.refused:
+        return NoVerdictError(reason, f"Add {', '.join(traffic.refused)} to allow.hosts in farm.toml.")
+    check_network = "Check this machine's network, HTTPS_PROXY and NO_PROXY, and run again."
+    if traffic.unreachable:
+        return NoVerdictError(f"{reason} ({gateway.last_failure})", check_network)
+    if traffic.connections and _UNTRUSTED.search(ends_of(output)):
+        return NoVerdictError(reason, "If this network has a private certificate authority, name it in SSL_CERT_FILE.")
+    if traffic.connections and (OUTAGE.search(ends_of(output)) or _REGISTRY_FAILURE.search(ends_of(output))):
+        return NoVerdictError(reason, check_network)
     return NoVerdictError(reason, "Mend `setup`. It runs without root or credentials.", "eval")
 
 

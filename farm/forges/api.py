@@ -55,8 +55,8 @@ class Api:
     def call(self, method: str, path: str, body: Any = None) -> Any:
         return _json(self._send(method, path, body))
 
-    def pages(self, path: str) -> Iterator[Any]:
-        url: httpx.URL | str = f"{path}?per_page=100"
+    def pages(self, path: str, size: int = 100) -> Iterator[Any]:
+        url: httpx.URL | str = f"{path}?per_page={size}"
         for _ in range(_MOST_PAGES):
             response = self._send("GET", url, None)
             yield from _json(response)

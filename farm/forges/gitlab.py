@@ -7,6 +7,7 @@ from urllib.parse import quote
 from farm.forges.api import Api, Comment
 from farm.forges.diffs import Replacement, disagrees, hunks, old_line_of
 
+_DIFFS_PER_PAGE = 20  # Some versions answer 500 to more than 30.
 _MOST_LINES = 100  # GitLab clamps a longer range without a word, and would replace the wrong lines.
 
 
@@ -20,7 +21,7 @@ class GitLab:
 
     @cached_property
     def _files(self) -> dict[str, Any]:
-        return {file["new_path"]: file for file in self._api.pages(f"{self._request}/diffs")}
+        return {file["new_path"]: file for file in self._api.pages(f"{self._request}/diffs", _DIFFS_PER_PAGE)}
 
     def head(self) -> str:
         return str(self._version["head_commit_sha"])

@@ -1,5 +1,6 @@
 """Brings a merge request's comments in line with a run. Posting the same run twice changes nothing."""
 
+import logging
 import os
 import re
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _RESOLVED = "Resolved: the latest run no longer suggests this."
 _QUICK_ACTION = re.compile(r"\s*/[A-Za-z_]+(?:\s|$)")
 _SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASSWORD", re.IGNORECASE)
 _MOST_INLINE, _ROUNDS = 30, 3
+log = logging.getLogger(__name__)
 
 
 class Posted(Record):
@@ -38,12 +40,12 @@ def post(run: Run, forge: Forge) -> Posted:
     run = _without_secrets(run)
     for _ in range(_ROUNDS - 1):
         try:
-            return _sync(run, forge)
+            return _sync(run, forge, is_last_try=False)
         except ForgeError as failure:
             # There is no idempotency key, so after a request in doubt we look again at what is there.
             if not failure.may_have_happened:
                 raise
-    return _sync(run, forge)
+    return _sync(run, forge, is_last_try=True)
 
 
 def _without_secrets(run: Run) -> Run:
@@ -53,7 +55,7 @@ def _without_secrets(run: Run) -> Run:
     return Run.model_validate(redactor.json(run.model_dump(mode="json")) | {"commit": run.commit})
 
 
-def _sync(run: Run, forge: Forge) -> Posted:
+def _sync(run: Run, forge: Forge, *, is_last_try: bool) -> Posted:
     try:
         head, (conversation, on_diff) = forge.head(), forge.own_comments()
     except (LookupError, TypeError):
@@ -67,12 +69,20 @@ def _sync(run: Run, forge: Forge) -> Posted:
         if not is_superseded:
             forge.summarise(f"{marker}**This run tested an earlier commit.**\n\n{markdown.render(run)}", summary)
         return Posted(summary=not is_superseded, stale=True)
+    try:
+        placed = [(suggestion, _parts(suggestion, forge)) for suggestion in run.suggestions]
+    except ForgeError as failure:
+        if failure.may_have_happened and not is_last_try:
+            raise
+        # The comments on the diff stay as they are, since there is no telling which are still wanted.
+        log.warning("The diff could not be read, so the patches are in the summary. %s", failure.reason)
+        _summarise(forge, marker + markdown.render(run), summary)
+        return Posted(summary=True)
     existing = {
         found[2]: comment for comment in on_diff if (found := _SUGGESTION.match(comment.body)) and not comment.outdated
     }
     wanted, inline, added = set[str](), set[str](), 0
-    for suggestion in run.suggestions:
-        parts = _parts(suggestion, forge)
+    for suggestion, parts in placed:
         fresh = [part for part in parts if part.fingerprint not in existing]
         if parts and len(wanted) + len(parts) <= _MOST_INLINE and _offer(fresh, forge):
             wanted.update(part.fingerprint for part in parts)
@@ -83,9 +93,13 @@ def _sync(run: Run, forge: Forge) -> Posted:
     obsolete = _obsolete(run, on_diff, wanted)
     for comment in obsolete:
         forge.resolve(comment, _RESOLVED)
-    if (body := marker + markdown.render(run, inline)).strip() != (summary.body.strip() if summary else None):
-        forge.summarise(body, summary)
+    _summarise(forge, marker + markdown.render(run, inline), summary)
     return Posted(summary=True, suggested=added, kept=len(wanted) - added, resolved=len(obsolete))
+
+
+def _summarise(forge: Forge, body: str, existing: Comment | None) -> None:
+    if existing is None or existing.body.strip() != body.strip():
+        forge.summarise(body, existing)
 
 
 def _offer(parts: list[_Inline], forge: Forge) -> bool:

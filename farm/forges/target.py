@@ -46,7 +46,10 @@ def open_forge(name: str | None, api_url: str | None, project: str | None, numbe
     if not project or not str(found).isdecimal():
         raise InputError("this is not a merge request's job; pass --project and --number")
     if not token or not (token.isascii() and token.isprintable()):
-        raise InputError(f"{name.upper()}_TOKEN is not set; it needs a token that may write comments")
+        advice = "it needs a token that may write comments"
+        if _first("GITLAB_CI"):
+            advice += ', in a CI/CD variable with "Protect variable" unticked'
+        raise InputError(f"{name.upper()}_TOKEN is not set; {advice}")
     with httpx.Client(base_url=url, headers=headers, timeout=30) as client:
         if name == "gitlab":
             yield GitLab(Api(client), project, int(str(found)))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from farm.errors import InputError
 from farm.git import git_or_none
+from farm.onboarding.ci_jobs import fitted
 from farm.records.drafts import DraftOrder
 from farm.settings import Settings, farm_home
 from farm.skills.catalog import find_skills
@@ -41,7 +42,7 @@ def initialise(path: Path, ci: str | None, settings: Settings) -> dict[Path, boo
     if ci in _CI_FILES:
         target, name = _CI_FILES[ci]
         stands_alone = ci == "gitlab" and not (root / ".gitlab-ci.yml").exists() and not (root / target).exists()
-        files[root / (".gitlab-ci.yml" if stands_alone else target)] = template(name)
+        files[root / (".gitlab-ci.yml" if stands_alone else target)] = fitted(template(name), root)
     for skill in [skill for skill in catalog.chosen if not skill.cases][:_MOST_DRAFTS]:
         if not (skill.folder / "eval.config").exists():
             files[skill.folder / "eval.config"] = (

@@ -61,7 +61,7 @@ def base_image(settings: Settings, fresh_run: str | None = None) -> str:
 
     if settings.run.image:
         return pulled(settings.run.image, fresh_run)
-    return default_image(settings.run.base_image, fresh_run)
+    return default_image(settings.run, fresh_run)
 
 
 def image_once_per_run(run: str, needs: Hashable, resolve: Callable[[], T]) -> T:

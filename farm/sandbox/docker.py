@@ -1,6 +1,7 @@
 """The Docker sandbox: one container per trial and no exec, over the Engine API."""
 
 import os
+import re
 import socket
 import threading
 import time
@@ -17,10 +18,12 @@ from farm.errors import NoVerdictError
 from farm.inputs import MEGABYTE
 from farm.records.order import WORKSPACE
 from farm.sandbox.base import Link, Spec
-from farm.sandbox.folder import FARM, MOUNTS, is_abandoned, sandbox_user, work_root
+from farm.sandbox.folder import FARM, MOUNTS, is_abandoned, sandbox_user, unseen_work_folder, work_root
 from farm.text import one_line
 
 LABEL = "skillfarm.folder"
+# How Docker, Docker Desktop and Podman say that they cannot mount a folder.
+_UNSEEN_SOURCE = re.compile(r"(?i)bind source path|mount source path|mounts denied|statfs /")
 _per_thread = threading.local()
 
 
@@ -32,9 +35,10 @@ def engine() -> Iterator[docker.APIClient]:
             _per_thread.client, _per_thread.process = docker.from_env(timeout=120).api, os.getpid()
         yield _per_thread.client
     except APIError as error:
-        raise NoVerdictError(
-            f"Docker refused: {one_line(str(error.explanation), 400)}.", "See `farm doctor`."
-        ) from None
+        explanation = one_line(str(error.explanation), 400)
+        if _UNSEEN_SOURCE.search(explanation):
+            raise unseen_work_folder(explanation) from None
+        raise NoVerdictError(f"Docker refused: {explanation}.", "See `farm doctor`.") from None
     except (DockerException, OSError) as error:
         remedy = "Start Docker, or use --sandbox bwrap."
         cause: BaseException = error
@@ -90,7 +94,6 @@ class Docker:
 def _container(spec: Spec) -> Any:
     limits, source = spec.limits, _as_the_engine_sees(spec.folder.path)
     grace_s = 86_400 if spec.pauses else 60  # A label cannot change, and a wait for a rate limit moves the deadline.
-    mounts = {**MOUNTS, "farm/hosts": "/etc/hosts"}
     host: dict[str, Any] = {
         "AutoRemove": True,  # With StdinOnce, the container goes even if this process is killed.
         "NetworkMode": "none",
@@ -103,10 +106,7 @@ def _container(spec: Spec) -> Any:
         "CpuQuota": int(limits.cpus * 100_000),
         "PidsLimit": limits.processes,
         "LogConfig": {"Type": "none"},
-        "Mounts": [
-            {"Type": "bind", "Source": f"{source}/{part}", "Target": inside, "ReadOnly": part.startswith("farm")}
-            for part, inside in mounts.items()
-        ],
+        **_mounts(source),
     }
     if spec.gpus:
         host["DeviceRequests"] = [{"Count": spec.gpus, "Capabilities": [["gpu"]]}]
@@ -131,13 +131,29 @@ def _container(spec: Spec) -> Any:
     }
 
 
+def _mounts(source: Path) -> dict[str, Any]:
+    parts = {**MOUNTS, "farm/hosts": "/etc/hosts"}
+    mounts = [(f"{source}/{part}", inside, part.startswith("farm")) for part, inside in parts.items()]
+    if "name=selinux" in _security_options():
+        # Z labels the folders for this container alone. Only this older form of a mount can ask for that.
+        return {"Binds": [f"{path}:{inside}:{'ro' if read_only else 'rw'},Z" for path, inside, read_only in mounts]}
+    return {
+        "Mounts": [
+            {"Type": "bind", "Source": path, "Target": inside, "ReadOnly": read_only}
+            for path, inside, read_only in mounts
+        ]
+    }
+
+
 @cache
+def _security_options() -> list[str]:
+    with engine() as client:
+        return list(client.info().get("SecurityOptions") or [])
+
+
 def _is_rootless() -> bool:
     """There the container's user 0 is our own unprivileged user, and no other could write to the workspace."""
-    if os.getuid() == 0:
-        return False
-    with engine() as client:
-        return "name=rootless" in (client.info().get("SecurityOptions") or [])
+    return os.getuid() != 0 and "name=rootless" in _security_options()
 
 
 def _owner() -> str:

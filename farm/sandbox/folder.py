@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -35,6 +36,8 @@ def work_root() -> Path:
     """FARM_WORK_DIR, else a temporary folder in which programs may run."""
     if chosen := os.environ.get("FARM_WORK_DIR"):
         return Path(chosen).resolve()
+    if sys.platform == "darwin":  # The engine is in a virtual machine, and Colima shares only the home folder with it.
+        return (Path.home() / ".cache/skillfarm/work").resolve()
     usual = Path(tempfile.gettempdir()).resolve()
     if _forbids_programs(usual) and os.access(_SPARE_ROOT, os.W_OK) and not _forbids_programs(_SPARE_ROOT):
         return _SPARE_ROOT.resolve()
@@ -54,6 +57,14 @@ def ready_work_root() -> Path:
         reason = f"The work folder {root} is mounted noexec, so a skill's scripts could not start."
         raise NoVerdictError(reason, _CHOOSE_ANOTHER)
     return root
+
+
+def unseen_work_folder(symptom: str) -> NoVerdictError:
+    remedy = (
+        "Set FARM_WORK_DIR to a folder that the engine sees under the same path. "
+        "For Colima and snap's Docker, that is one in your home folder, such as ~/skillfarm-work."
+    )
+    return NoVerdictError(f"The sandbox cannot read the work folder {work_root()}: {symptom}.", remedy)
 
 
 def _forbids_programs(folder: Path) -> bool:

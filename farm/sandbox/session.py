@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 from farm.errors import NoVerdictError
 from farm.inputs import MEGABYTE
+from farm.records.archive import File
 from farm.records.order import WORKSPACE
 from farm.sandbox import tree
 from farm.sandbox.base import Link, Sandbox, Spec
-from farm.sandbox.folder import FARM, HOME, MOUNTS
+from farm.sandbox.folder import FARM, HOME, MOUNTS, unseen_work_folder
 from farm.text import one_line
 
 _WATCH_EVERY_S = 0.25
@@ -87,6 +88,11 @@ class Session:
         self._send(b"R", 0, request.encode(errors="replace"))
         output = _Output(keep)
         return Outcome(self._until(b"X", output), self.inward(output.text()))
+
+    def provide(self, name: str, data: bytes) -> str:
+        """Give the sandbox a file to read. Returns its path there."""
+        self._spec.folder.put("farm", {name: File(data)})
+        return f"{FARM}/{name}"
 
     def outward(self, text: str) -> str:
         """The host sandbox has no mounts, so its paths are translated each way."""
@@ -165,7 +171,10 @@ class Session:
             raise self._gone() from None
 
     def _gone(self) -> NoVerdictError:
-        return NoVerdictError(f"The sandbox stopped: {one_line(self._link.last_words(), 400)}.", "See `farm doctor`.")
+        words = one_line(self._link.last_words(), 400)
+        if f"can't open file '{FARM}/runner.py'" in words:  # Some engines mount an empty folder in its place.
+            return unseen_work_folder(words)
+        return NoVerdictError(f"The sandbox stopped: {words}.", "See `farm doctor`.")
 
     def _note_count(self, kind: bytes, count: int) -> None:
         """Pass on the runner's count of connections that failed (F) or were made (C) inside the sandbox."""

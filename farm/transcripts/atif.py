@@ -82,6 +82,9 @@ def export(transcript: Transcript, session: str) -> Json:
         "total_completion_tokens": usage.output_tokens,
         "total_cost_usd": usage.cost_usd,
     }
+    steps = [_exported(number, step) for number, step in transcript.numbered()]
+    if not steps:  # ATIF needs at least one. This one says nothing, and is dropped when it is read.
+        steps = [{"step_id": 1, "source": "system", "message": ""}]
     return {
         "schema_version": "ATIF-v1.8",
         "session_id": session,
@@ -91,8 +94,8 @@ def export(transcript: Transcript, session: str) -> Json:
             "model_name": transcript.model,
             "tool_definitions": [{"type": "function", "function": {"name": n}} for n in transcript.declared_tools],
         },
-        "steps": [_exported(number, step) for number, step in transcript.numbered()],
-        "final_metrics": (totals or {}) | {"total_steps": len(transcript.steps)},
+        "steps": steps,
+        "final_metrics": (totals or {}) | {"total_steps": len(steps)},
         "extra": {
             "skillfarm": {"cwd": transcript.cwd, "run_error": transcript.run_error, "truncated": transcript.truncated}
         },

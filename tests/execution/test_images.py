@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from execution.kit import ONCE, by, printed, scripted
+from farm.errors import BuildError
 from farm.records.archive import File
 from farm.sandbox.docker import engine
-from farm.sandbox.images.build import built
+from farm.sandbox.images.build import built, built_for_contract
 from support.services import AGENTS_IMAGE, IMAGE, require_program, require_sandbox
 
 pytestmark = pytest.mark.slow
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.slow
 LOCAL_APT = f"""\
 FROM {IMAGE}
 RUN set -e; mkdir /packages; cd /packages; \\
-  for tool in unzip:unzip file:file node:nodejs npm:npm; do name=${{tool#*:}}; program=$name/usr/bin/${{tool%:*}}; \\
+  for tool in unzip:unzip file:file; do name=${{tool#*:}}; program=$name/usr/bin/${{tool%:*}}; \\
     mkdir -p $name/DEBIAN $name/usr/bin; echo "echo local $name" > $program; chmod +x $program; \\
     printf 'Package: %s\\nVersion: 99\\nArchitecture: all\\nMaintainer: t\\nDescription: t\\n' $name \\
       | tee $name/DEBIAN/control >> Packages; \\
@@ -32,6 +33,11 @@ COPY npm /opt/npm
 COPY package /packages/package
 RUN ln -sf /opt/npm/bin/npm-cli.js /usr/local/bin/npm && cd /packages && tar czf agent.tgz package
 ENV npm_config_offline=true
+"""
+FAKE_NODE = f"""\
+FROM {IMAGE}
+RUN mkdir -p /npm/bin && echo 'echo VERSION' | tee /usr/local/bin/node > /npm/bin/npm-cli.js \\
+ && chmod +x /usr/local/bin/node /npm/bin/* && ln -s /npm/bin/npm-cli.js /usr/local/bin/npm
 """
 STAND_IN = """\
 #!/usr/bin/env node
@@ -60,7 +66,7 @@ def images():
 
 
 def test_the_default_image_is_built_once_with_the_tools_that_its_base_lacks(project, images):
-    project.configure(run={"sandbox": "docker", "base_image": images(LOCAL_APT)})
+    project.configure(run={"sandbox": "docker", "base_image": images(LOCAL_APT), "node_image": images(FAKE_NODE)})
     project.skill("unpacker", cases=[scripted("unpack", "unzip; git --version")])
 
     first, second = project.run(*ONCE), project.run("--fresh", *ONCE)
@@ -68,6 +74,26 @@ def test_the_default_image_is_built_once_with_the_tools_that_its_base_lacks(proj
     assert printed(project, first.trial).startswith("local unzip\ngit version")
     assert ("Building" in first.err, "Building" in second.err) == (True, False)
     assert first.trial["versions"]["image"] == second.trial["versions"]["image"]
+
+
+def test_another_node_image_gives_a_new_default_image_and_no_trial_is_reused(project, images):
+    project.configure(run={"sandbox": "docker", "base_image": images(LOCAL_APT)})
+    project.skill("versioned", cases=[scripted("say", "node --version")])
+    for version in ("v22", "v24"):
+        project.configure(run={"node_image": images(FAKE_NODE.replace("VERSION", version))})
+        assert printed(project, project.run(*ONCE).trial) == f"{version}\n"
+
+
+def test_a_build_gets_the_proxy_but_a_contracts_build_does_not_get_its_login(images, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:secret@proxy.test:3128")
+    monkeypatch.setenv("NO_PROXY", "near.test")
+    base = images(f"FROM {IMAGE}\n")
+    show = f'FROM {base}\nRUN echo "<$https_proxy $NO_PROXY>"; false\n'
+
+    with pytest.raises(BuildError, match=r"<http://me:secret@proxy\.test:3128 near\.test>"):
+        images(show)
+    with pytest.raises(BuildError, match=r"<http://proxy\.test:3128 near\.test>"):
+        built_for_contract("skillfarm/test:proxy", {"Dockerfile": File(show.encode())}, "Dockerfile", None)
 
 
 def test_an_agent_is_installed_at_the_version_that_the_operator_names(project, model, images):

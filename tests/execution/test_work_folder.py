@@ -1,14 +1,18 @@
 """A work folder that would fail a sound skill is avoided or named, and `farm doctor` proves the rest by a trial."""
 
 import os
+import sys
 import tempfile
 
 import pytest
 
 from execution.kit import ONCE, everywhere
 from farm.errors import NoVerdictError
-from farm.sandbox import folder
-from support.services import require_sandbox
+from farm.sandbox import docker, folder
+from farm.sandbox.base import Spec
+from farm.sandbox.session import open_session
+from farm.settings import Limits
+from support.services import IMAGE, require_sandbox
 
 
 @pytest.fixture
@@ -39,6 +43,38 @@ def test_a_missing_work_folder_is_made(project, work_dir):
     project.adder()
     project.env["FARM_WORK_DIR"] = str(work_dir / "not/yet")
     assert project.run(*ONCE).trial["status"] == "pass"
+
+
+def test_on_macos_the_work_folder_is_in_the_home_folder_which_every_engine_shares(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert folder.work_root().is_relative_to(tmp_path)
+
+
+def in_docker(command):
+    require_sandbox("docker")
+    with folder.trial_folder() as trial:
+        trial.hand_over()
+        with open_session(docker.Docker(), Spec(trial, Limits(), IMAGE)) as session:
+            return session.run(command).output
+
+
+@pytest.mark.parametrize("sees", ["nothing", "empty folders"])
+def test_an_engine_that_cannot_see_the_work_folder_names_the_variable(monkeypatch, work_dir, sees):
+    elsewhere = work_dir / "elsewhere"
+    if sees == "empty folders":
+        for part in folder.MOUNTS:
+            (elsewhere / part).mkdir(parents=True)
+        (elsewhere / "farm/hosts").touch()
+    monkeypatch.setattr(docker, "_as_the_engine_sees", lambda path: elsewhere)
+    with pytest.raises(NoVerdictError, match="FARM_WORK_DIR"):
+        in_docker("true")
+
+
+def test_under_selinux_the_mounts_are_relabelled_and_keep_their_rights(monkeypatch, work_dir):
+    monkeypatch.setattr(docker, "_security_options", lambda: ["name=selinux"])
+    assert all(bind.endswith(",Z") for bind in docker._mounts(work_dir)["Binds"])
+    assert in_docker("touch made && ls; grep -c ' /farm .* ro,' /proc/mounts") == "made\n1\n"
 
 
 def doctor(project):

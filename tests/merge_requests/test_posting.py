@@ -72,6 +72,21 @@ def test_applying_the_posted_suggestion_makes_the_next_run_pass_and_resolves_it(
     assert all(c["body"].endswith("Not ours.") for c in forge.comments[:3])
 
 
+def test_where_the_diff_cannot_be_read_the_patch_is_in_the_summary_and_comments_stay(project, model, forge):
+    break_on_a_branch(project, model)
+    project.run("--changed", "main")
+    forge.diff_failures = [502]
+    assert project.farm("post", "last", "--json").json["suggested"] == 1
+    assert "```diff" not in forge.summaries[0]["body"]
+
+    forge.diff_failures = [500] * 10
+    done = project.farm("post", "last")
+
+    [summary], [comment] = forge.summaries, forge.inline
+    assert (done.code, "```diff" in summary["body"], comment["resolved"]) == (0, True, False)
+    assert "diff could not be read" in done.err
+
+
 def test_a_fix_outside_the_diff_goes_in_the_summary_as_a_patch(project, model, forge):
     break_on_a_branch(project, model, before=ADD.replace("sum(", "summ("), after=ADD.replace("sum(", "summ("))
     project.write("skills/adder/notes.md", "A note.\n")
@@ -172,7 +187,7 @@ def test_the_gitlab_job_that_runs_skills_does_not_post(project):
 
     jobs = yaml.safe_load((project.root / ".gitlab-ci.yml").read_text())
 
-    assert "--changed" in jobs["skillfarm"]["script"][0]
+    assert "--changed" in jobs["skillfarm"]["script"][-1]
     assert jobs["skillfarm-post"]["script"] == ["farm post skillfarm.json"]
 
 

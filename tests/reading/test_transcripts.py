@@ -235,6 +235,16 @@ def test_export_to_atif_reads_back_the_same(name):
     assert (again.usage, again.declared_tools, again.model) == (original.usage, original.declared_tools, original.model)
 
 
+def test_a_transcript_without_steps_is_exported_with_the_one_step_that_atif_requires():
+    original = read([USER])
+    original.steps, original.run_error = [], "The agent did not start."
+
+    exported = atif.export(original, "s")
+
+    assert [step["step_id"] for step in exported["steps"]] == [1]
+    assert (read(exported).steps, read(exported).run_error) == ([], original.run_error)
+
+
 def test_export_keeps_malformed_calls_and_sub_agents():
     original = read([USER, asks("bash", '{"command": '), answers("Error"), asks("bash", "{}", "never answered")])
     original.steps[-1].sub_agent = True

@@ -36,6 +36,22 @@ def test_days_are_read_as_cron_reads_them(cron, days):
 
 
 @pytest.mark.parametrize(
+    ("cron", "times"),
+    [("@hourly", 744), ("@daily", 31), ("@Midnight", 31), ("@weekly", 4), ("@monthly", 1), ("@yearly", 0)],
+)
+def test_a_shorthand_is_due_as_often_as_it_says(cron, times):
+    [schedule] = settings_with(cron).schedules
+    march = [datetime(2027, 3, day, hour, tzinfo=UTC) for day in range(1, 32) for hour in range(24)]
+
+    assert sum(map(schedule.is_due, march)) == times
+
+
+def test_a_shorthand_that_names_no_time_is_refused_with_those_that_do():
+    with pytest.raises(InputError, match="@daily"):
+        settings_with("@reboot")
+
+
+@pytest.mark.parametrize(
     ("cron", "fault"),
     [("0 2 * * 8", "day-of-week"), ("0 2 31 2 *", "day-of-month"), ("0 0 2 * * *", "five fields"), ("", "five fields")],
 )

@@ -1,12 +1,13 @@
-"""GitLab and GitHub on loopback, over a real git repository. They enforce the documented rules on anchors."""
+"""GitLab and GitHub on loopback, over a real git repository. They refuse what the real ones are known to."""
 
 import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 TOKEN, BOT, PAGE = "forge-test-token-51c2e07d", 7, 2
+LONGEST_COMMENT = {"gitlab": 1_000_000, "github": 65_536}
 
 
 class Forge(ThreadingHTTPServer):
@@ -15,6 +16,7 @@ class Forge(ThreadingHTTPServer):
         self.project, self.kind, self.url = project, kind, f"http://127.0.0.1:{self.server_port}"
         self.comments, self.writes = [], []
         self.throttle = self.lose_replies = 0
+        self.diff_failures = []  # The statuses with which the next requests for the diff are answered.
         gitlab = {"CI_API_V4_URL": self.url, "CI_PROJECT_ID": "team/skills", "CI_MERGE_REQUEST_IID": "5"}
         github = {"GITHUB_API_URL": self.url, "GITHUB_REPOSITORY": "team/skills", "GITHUB_REF": "refs/pull/5/merge"}
         project.env |= (gitlab if kind == "gitlab" else github) | {f"{kind.upper()}_TOKEN": TOKEN}
@@ -59,6 +61,22 @@ class Forge(ThreadingHTTPServer):
         lines = path.read_text().splitlines(keepends=True)
         path.write_text("".join([*lines[: first - 1], new, *lines[last:]]))
         self.project.commit("Apply suggestion")
+
+    def refusal(self, path, query, headers, body):
+        """The status with which a request is turned down before it is looked at, if any."""
+        is_gitlab = self.kind == "gitlab"
+        has_token = headers["authorization"] == f"Bearer {TOKEN}" or (is_gitlab and headers["private-token"] == TOKEN)
+        if not has_token:
+            return 401
+        if not is_gitlab and not headers["user-agent"]:
+            return 403
+        if path.endswith("/diffs") and int(query.get("per_page", 20)) > 30:
+            return 500
+        if path.endswith(("/diffs", "/files")) and self.diff_failures:
+            return self.diff_failures.pop(0)
+        if body and "body" in body and not 0 < len(body["body"].strip()) <= LONGEST_COMMENT[self.kind]:
+            return 400 if is_gitlab else 422
+        return None
 
     def gitlab(self, method, path, body):
         rest = path.removeprefix("/projects/team%2Fskills/merge_requests/5")
@@ -145,8 +163,9 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         forge, url, headers = self.server, urlsplit(self.path), {}
         body = json.loads(self.rfile.read(int(self.headers.get("content-length") or 0)) or "null")
-        if TOKEN not in str(self.headers):
-            status, reply = 401, {}
+        query = dict(parse_qsl(url.query))
+        if status := forge.refusal(url.path, query, self.headers, body):
+            reply = {"message": "Refused"}
         elif forge.throttle:
             forge.throttle, status, reply, headers = forge.throttle - 1, 429, {}, {"retry-after": "0"}
         else:
@@ -155,8 +174,9 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 201 and forge.lose_replies:
             forge.lose_replies, status = forge.lose_replies - 1, 502
         if isinstance(reply, list):
-            page = int(parse_qs(url.query).get("page", ["1"])[0])
-            headers = {"link": f'<{forge.url}{url.path}?page={page + 1}>; rel="next"'} if reply[page * PAGE :] else {}
+            page = int(query.get("page", 1))
+            onward = urlencode(query | {"page": page + 1})
+            headers = {"link": f'<{forge.url}{url.path}?{onward}>; rel="next"'} if reply[page * PAGE :] else {}
             reply = reply[(page - 1) * PAGE : page * PAGE]
         self.send_response(status)
         for name, value in headers.items():

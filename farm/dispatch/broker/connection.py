@@ -39,9 +39,14 @@ def connect(url: str) -> Any:
 def celery_app(url: str, keys: Keys) -> "Celery[Any]":
     from celery import Celery
 
+    app: Celery[Any] = Celery("skillfarm", set_as_current=False)
+    configure(app, url, keys)
+    return app
+
+
+def configure(app: "Celery[Any]", url: str, keys: Keys) -> None:
     if url.startswith("rediss://") and "ssl_cert_reqs" not in url:  # Celery would not check the certificate.
         url += ("&" if "?" in url else "?") + "ssl_cert_reqs=required"
-    app: Celery[Any] = Celery("skillfarm", set_as_current=False)
     app.conf.update(
         broker_url=url.replace("unix://", "redis+socket://"),
         broker_transport_options={"global_keyprefix": keys.own, "socket_timeout": 30, "socket_connect_timeout": 5},
@@ -57,4 +62,3 @@ def celery_app(url: str, keys: Keys) -> "Celery[Any]":
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
     )
-    return app

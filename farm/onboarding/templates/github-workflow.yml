@@ -1,6 +1,5 @@
 # Tests the skills that a pull request can break. farm.toml is read from the base branch.
 #
-# Repository variable SKILLFARM_SOURCE: what pip should install, such as git+URL@TAG.
 # Secret: your model's key. Pull requests from forks get no secrets, so their agent cases have no verdict.
 name: skillfarm
 on: pull_request
@@ -9,7 +8,8 @@ permissions:
   contents: read
 
 env:
-  SKILLFARM_SOURCE: ${{ vars.SKILLFARM_SOURCE }}
+  # What pip should install: git+URL@TAG. It stands here because forks get no repository variables.
+  SKILLFARM_SOURCE: ""
 
 jobs:
   test:
@@ -20,7 +20,7 @@ jobs:
           fetch-depth: 0
           submodules: recursive
           persist-credentials: false
-      - run: pipx install "${SKILLFARM_SOURCE:?Set it to the git URL of skillfarm}"
+      - run: pipx install "${SKILLFARM_SOURCE:?Set it in this file to the git URL of skillfarm}"
       - run: farm run --changed --json --html "$RUNNER_TEMP/skillfarm.html" > "$RUNNER_TEMP/skillfarm.json"
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

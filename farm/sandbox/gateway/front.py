@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
 from farm.errors import CancelledError
+from farm.sandbox import certificates
 from farm.sandbox.gateway.hosts import HostPolicy
 from farm.sandbox.gateway.traffic import TrafficLog
 from farm.sandbox.session import Session
@@ -28,6 +29,7 @@ class Gateway:
         self.port = 0
         self.closed = False
         self.traffic = TrafficLog()
+        self.last_failure = ""  # Why a granted host could not be reached.
         self.model: Route | None = None  # Only agents that run inside the sandbox get one.
         self.ending: Exception | None = None
 
@@ -51,6 +53,9 @@ class Gateway:
         proxies = {"http_proxy": self.url, "https_proxy": self.url, "no_proxy": direct}
         session.environment |= proxies | {name.upper(): value for name, value in proxies.items()}
         session.environment |= {"NODE_USE_ENV_PROXY": "1", "NODE_NO_WARNINGS": "1"}
+        if self.hosts.asks_for_any and (trusted := certificates.trusted_certificates()):
+            path = session.provide("certificates.pem", trusted)
+            session.environment = dict.fromkeys(certificates.VARIABLES, path) | session.environment
         try:
             yield
         finally:

@@ -1,12 +1,19 @@
 """Which hosts a sandbox may reach."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from farm.settings import Allow
 
+if TYPE_CHECKING:
+    from urllib.parse import SplitResult
+
+_HOST = re.compile(r"[a-z0-9_.:-]+")  # A proxy might read any other character as the end of the name.
 _WEB_PORTS = (80, 443)
 _HOLDING_IPV4 = (ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96"))
 _AZURE_HOST_AGENT = ipaddress.ip_address("168.63.129.16")  # A metadata service at an address that is not reserved.
@@ -14,6 +21,15 @@ _AZURE_HOST_AGENT = ipaddress.ip_address("168.63.129.16")  # A metadata service 
 
 class RefusedError(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Way:
+    """How a granted host is reached."""
+
+    places: list[str]  # Its checked addresses, or its name where no address is ruled out.
+    proxy: "SplitResult | None" = None
+    by_name: bool = False
 
 
 def name_of(host: str, port: int) -> str:
@@ -58,20 +74,31 @@ class HostPolicy:
     def asks_for_loopback(self) -> bool:
         return any(_split(entry)[0] in ("localhost", "127.0.0.1") for entry in self._asked)
 
-    def connect(self, host: str, port: int) -> socket.socket:
-        """Connects to the very address that was checked, so that a name cannot change its answer in between."""
+    @property
+    def asks_for_any(self) -> bool:
+        return bool(self._asked)
+
+    def way_to(self, host: str, port: int, proxy: "SplitResult | None" = None) -> Way:
+        """Leads to the very addresses that were checked, so that a name cannot change its answer in between.
+
+        A proxy would look a name up again. So it is given the name only where a private address is allowed too.
+        """
         host = _plain(host)
         if not (_covers(self._asked, host, port, any_port=True) and self._is_allowed(host, port)):
             raise RefusedError(name_of(host, port))
-        addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
-        if not all(map(is_public, addresses)) and not _covers(self._allow.private_hosts, host, port, any_port=True):
+        if _covers(self._allow.private_hosts, host, port, any_port=True):
+            if proxy and not _HOST.fullmatch(host):
+                raise RefusedError(name_of(host, port))
+            return Way([host], proxy, by_name=True)
+        try:
+            addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        except socket.gaierror:
+            if proxy:
+                raise RefusedError(f"{host} (only the proxy can look it up, which needs allow.private_hosts)") from None
+            raise
+        if not all(map(is_public, addresses)):
             raise RefusedError(f"{host} (a private address, which needs allow.private_hosts)")
-        for address in addresses[:-1]:
-            try:
-                return socket.create_connection((address, port), 10)
-            except OSError:
-                continue
-        return socket.create_connection((addresses[-1], port), 10)
+        return Way(addresses, proxy)
 
 
 def is_public(address: str) -> bool:

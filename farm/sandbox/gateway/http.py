@@ -6,10 +6,11 @@ import socket
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from farm.errors import CancelledError, FarmError
 from farm.inputs import MEGABYTE
+from farm.sandbox.gateway import upstream as outside
 from farm.sandbox.gateway.hosts import RefusedError, name_of
 from farm.text import one_line
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from farm.sandbox.gateway.front import Gateway
 
 _MAX_BODY = 64 * MEGABYTE
+_PROXY_FAILURES = (407, 502, 503, 504)
 
 
 def serve(connection: socket.socket, gateway: "Gateway") -> None:
@@ -62,24 +64,63 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def _proxy(self, host: str, port: int, target: str | None) -> None:
+        """`target` is the path of a plain request, and None for a tunnel."""
         self.close_connection = True
         try:
-            upstream = self.server.hosts.connect(host, port)
+            way = self.server.hosts.way_to(host, port, outside.proxy_for(host, port, is_tunnel=target is None))
+            if way.proxy and way.by_name and target:  # Many proxies open tunnels only to port 443.
+                return self._forward(way.proxy, way.places[0], port, target)
+            upstream = outside.connect(way, port)
         except RefusedError as refusal:
             self.server.traffic.note_refused(str(refusal))
             return self._refuse(403, f"skillfarm gateway: refused {one_line(str(refusal))}")
         except OSError as error:
             self.server.traffic.note_unreachable(name_of(host, port))
+            self.server.last_failure = one_line(f"{name_of(host, port)}: {error}", 300)
             return self._refuse(502, f"Bad Gateway: {host}: {error}")
         self.server.traffic.note_connected(1)
         with upstream:
             if target is None:
                 self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
-                kept = [(n, v) for n, v in self.headers.items() if not n.lower().startswith(("proxy-", "connection"))]
-                lines = [f"{self.command} {target} HTTP/1.1", *(f"{n}: {v}" for n, v in kept), "Connection: close"]
-                upstream.sendall("\r\n".join([*lines, "", ""]).encode("latin-1"))
+                request = f"{self.command} {target} HTTP/1.1"
+                upstream.sendall(outside.request_head(request, *self._headers_without(), "Connection: close"))
             self._pipe(upstream)
+        return None
+
+    def _headers_without(self, *unwanted: str) -> list[str]:
+        return [
+            f"{name}: {value}".replace("\r", "").replace("\n", "")
+            for name, value in self.headers.items()
+            if not name.lower().startswith(("proxy-", "connection", *unwanted))
+        ]
+
+    def _forward(self, proxy: SplitResult, host: str, port: int, target: str) -> None:
+        """Hand the machine's proxy this one request. Any bytes after it could ask the proxy for another host."""
+        body = self._body()
+        if body is None:
+            return self._refuse(413, "The request is too large.")
+        if self.command.upper() in ("TRACE", "CONNECT"):  # The reply to TRACE would show the proxy's login.
+            return self._refuse(405, f"{self.command} is not passed on.")
+        place = outside.authority(host, port).removesuffix(":80")
+        head = outside.request_head(
+            f"{self.command} http://{place}{target} HTTP/1.1",
+            f"Host: {place}",
+            *self._headers_without("host", "content-length", "transfer-encoding", "expect", "upgrade"),
+            *outside.login_headers(proxy),
+            f"Content-Length: {len(body)}",
+            "Connection: close",
+        )
+        with outside.open_proxy(proxy) as upstream:
+            upstream.sendall(head + body)
+            status, piece = outside.read_reply_head(upstream)
+            if status in _PROXY_FAILURES:
+                raise outside.refusal(status)
+            self.server.traffic.note_connected(1)
+            with suppress(OSError):
+                while piece and not self.server.closed:
+                    self.connection.sendall(piece)
+                    piece = upstream.recv(1 << 16)
         return None
 
     def _pipe(self, upstream: socket.socket) -> None:
@@ -96,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
                         return
                     else:
                         selector.unregister(source)
-                        upstream.shutdown(socket.SHUT_WR)
+                        socket.socket.shutdown(upstream, socket.SHUT_WR)  # A TLS socket's own would stop decrypting.
 
     def _read_exactly(self, size: int) -> bytes:
         data = bytearray()

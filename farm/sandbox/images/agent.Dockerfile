@@ -3,7 +3,16 @@ ARG BASE
 ARG NODE
 FROM ${NODE} AS install
 ARG PACKAGE
-RUN npm install --prefix /opt/agent --no-audit --no-fund "${PACKAGE}" && cp -L "$(command -v node)" /opt/agent/node
+ARG PROGRAM
+USER root
+COPY certificates.pem /tmp/certificates.pem
+# Some CLIs put their program in place with an install script, which npm 12 runs only if package.json allows it.
+RUN set -e; mkdir -p /opt/agent; cd /opt/agent; \
+    if [ -s /tmp/certificates.pem ]; then export NODE_EXTRA_CA_CERTS=/tmp/certificates.pem; fi; \
+    printf '{"allowScripts": {"%s": true}}' "${PACKAGE%@*}" > package.json; \
+    npm install --no-audit --no-fund "${PACKAGE}"; \
+    cp -L "$(command -v node)" node; \
+    "node_modules/.bin/${PROGRAM}" --version
 
 FROM ${BASE}
 ARG PROGRAM

@@ -16,13 +16,16 @@ from typing import Any
 
 from docker.errors import NotFound
 from docker.utils import parse_repository_tag
+from docker.utils.config import load_general_config
 
 from farm.errors import BuildError, NoVerdictError
 from farm.records.archive import File
 from farm.records.base import digest_of
+from farm.sandbox.certificates import trusted_certificates
 from farm.sandbox.docker import engine
 from farm.sandbox.folder import exclusive, is_first_in_run, task_file
 from farm.sandbox.images.names import bases_of, is_ours, tag_for
+from farm.settings import RunSettings
 from farm.text import one_line
 
 _BASES = "skillfarm.bases"  # A label: the id of each image that this one was built on, by name.
@@ -35,6 +38,7 @@ class _Recipe:
     context: Mapping[str, File]
     dockerfile: str
     arguments: dict[str, str] = field(default_factory=dict)
+    is_trusted: bool = False  # A contract's Dockerfile is not, and could print whatever it is given.
 
     @property
     def bases(self) -> list[str]:
@@ -135,7 +139,7 @@ def built_for_contract(tag: str, context: Mapping[str, File], dockerfile: str, f
 
 def _named(name: str, context: Mapping[str, File], dockerfile: str, arguments: dict[str, str]) -> _Recipe:
     digests = {path: digest_of(file.data) for path, file in context.items()}
-    return _Recipe(tag_for(name, dockerfile, arguments, digests), context, dockerfile, arguments)
+    return _Recipe(tag_for(name, dockerfile, arguments, digests), context, dockerfile, arguments, is_trusted=True)
 
 
 def _built(recipe: _Recipe, fresh_run: str | None) -> str:
@@ -154,9 +158,12 @@ def _built(recipe: _Recipe, fresh_run: str | None) -> str:
 
 def _build(recipe: _Recipe) -> None:
     tag, bases = recipe.tag, {base: identity_if_current(base) for base in recipe.bases}
+    context = dict(recipe.context)
+    if recipe.is_trusted:  # Like the proxy, they say how to reach the network, and are no part of the image's name.
+        context["certificates.pem"] = File(trusted_certificates())
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path, file in recipe.context.items():
+        for path, file in context.items():
             entry = tarfile.TarInfo(path)
             entry.size, entry.mode = len(file.data), 0o755 if file.executable or path.endswith("/") else 0o644
             entry.type = tarfile.DIRTYPE if path.endswith("/") else tarfile.REGTYPE
@@ -169,7 +176,7 @@ def _build(recipe: _Recipe) -> None:
             custom_context=True,
             dockerfile=recipe.dockerfile,
             tag=tag,
-            buildargs=recipe.arguments,
+            buildargs=_proxy_arguments(recipe) | recipe.arguments,
             labels={_BASES: json.dumps(bases)},
             nocache=_expiry_mark(tag).exists(),
             forcerm=True,
@@ -182,20 +189,31 @@ def _build(recipe: _Recipe) -> None:
                 raise BuildError(reason, "Check the network, or name a ready image with --image.")
 
 
+def _proxy_arguments(recipe: _Recipe) -> dict[str, str]:
+    from farm.sandbox.proxies import build_arguments
+
+    if load_general_config().get("proxies"):  # Those are meant for containers, and the client passes them on.
+        return {}
+    try:
+        return build_arguments(with_login=recipe.is_trusted)
+    except ValueError as error:
+        raise BuildError(f"Building {recipe.tag} failed: {error}.") from None
+
+
 def _shipped(kind: str) -> dict[str, File]:
     return {"Dockerfile": File(resources.files(__package__).joinpath(f"{kind}.Dockerfile").read_bytes())}
 
 
-def _default(base: str) -> _Recipe:
-    return _named("sandbox", _shipped("sandbox"), "Dockerfile", {"BASE": base})
+def _default(run: RunSettings) -> _Recipe:
+    return _named("sandbox", _shipped("sandbox"), "Dockerfile", {"BASE": run.base_image, "NODE": run.node_image})
 
 
-def default_image(base: str, fresh_run: str | None = None) -> str:
-    return _built(_default(base), fresh_run)
+def default_image(run: RunSettings, fresh_run: str | None = None) -> str:
+    return _built(_default(run), fresh_run)
 
 
-def default_image_if_built(base: str) -> str | None:
-    return identity_if_current(_default(base).tag)
+def default_image_if_built(run: RunSettings) -> str | None:
+    return identity_if_current(_default(run).tag)
 
 
 def with_agent(base: str, node: str, package: str, program: str, fresh_run: str | None = None) -> str:

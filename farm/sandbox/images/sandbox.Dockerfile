@@ -1,12 +1,28 @@
 # The default sandbox. Any image with python3 and a shell can stand in for it.
 ARG BASE
+ARG NODE
+# Debian's own Node.js is too old for fetch() to use a proxy, and the gateway is one.
+FROM ${NODE} AS nodejs
+USER root
+RUN mkdir /opt/nodejs \
+ && cp -L "$(command -v node)" /opt/nodejs/node \
+ && cp -RL "$(dirname "$(readlink -f "$(command -v npm)")")/.." /opt/nodejs/npm
+
 FROM ${BASE}
+USER root
+COPY --from=nodejs /opt/nodejs /opt/nodejs
+# Some builds of Node.js need libatomic.
 RUN set -e; missing=; \
-    for tool in git:git rg:ripgrep curl:curl jq:jq ps:procps unzip:unzip file:file node:nodejs npm:npm; do \
+    ln -sf /opt/nodejs/node /usr/local/bin/node; \
+    ln -sf /opt/nodejs/npm/bin/npm-cli.js /usr/local/bin/npm; \
+    ln -sf /opt/nodejs/npm/bin/npx-cli.js /usr/local/bin/npx; \
+    node --version || missing=libatomic1; \
+    for tool in git:git rg:ripgrep curl:curl jq:jq ps:procps unzip:unzip file:file; do \
       command -v "${tool%%:*}" >/dev/null || missing="$missing ${tool#*:}"; \
     done; \
     if [ -n "$missing" ]; then \
       apt-get update; \
       apt-get install -y --no-install-recommends ca-certificates $missing; \
       rm -rf /var/lib/apt/lists/*; \
-    fi
+    fi; \
+    node --version
