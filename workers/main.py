@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -64,6 +65,7 @@ def serve(
     say_ready = start_upkeep(url, keys, Presence(name=name, slots=slots, queues=queues), settings, forks=forks)
     worker_ready.connect(lambda **_: say_ready(), weak=False)
     os.environ["C_FORCE_ROOT"] = "1"  # Celery's warning is about pickle, which is never accepted here.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     options = [f"--concurrency={slots}", f"--queues={','.join(queues)}", f"--hostname={name}"]
     PoolApp(url, keys, settings).start(["--quiet", "worker", "--without-mingle", "--without-gossip", *options])
 

@@ -81,7 +81,7 @@ class Api:
         if response.is_success:
             return response
         denied = response.status_code in (401, 403, 404) and wait is None
-        remedy = "Check the project, the number, and that the token may write comments." * denied
+        remedy = "Check the project, the number, and that the token may write comments." if denied else ""
         reason = f"The forge answered {response.status_code} to {method} {response.url.path}: {one_line(response.text)}"
         raise ForgeError(reason, remedy, response.status_code)
 

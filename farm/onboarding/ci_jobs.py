@@ -41,7 +41,9 @@ def _gitlab_stages(file: Path) -> list[str]:
         listed = pipeline["stages"]
     except (OSError, yaml.YAMLError, ValueError, LookupError, TypeError):
         return []
+    if not isinstance(listed, list):
+        return []
     stages = []
-    for entry in listed if isinstance(listed, list) else []:
+    for entry in listed:
         stages += entry if isinstance(entry, list) else [entry]
     return [stage for stage in stages if isinstance(stage, str) and stage not in (".pre", ".post")]

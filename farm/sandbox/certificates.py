@@ -40,7 +40,8 @@ def _bundle(places: tuple[str, ...]) -> bytes:
 def _certificates_in(place: Path) -> list[bytes]:
     """Those in a file or a folder. Nothing else is taken, since a PEM file may also hold a private key."""
     found = []
-    for file in sorted(place.glob("*")) if os.path.isdir(place) else [place]:
+    files = sorted(place.glob("*")) if os.path.isdir(place) else [place]
+    for file in files:
         with suppress(OSError):
             if file.is_file():
                 found += _CERTIFICATE.findall(file.read_bytes())

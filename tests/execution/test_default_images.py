@@ -15,6 +15,7 @@ from execution.kit import ADD_UP, ONCE, printed, scripted
 from execution.test_agent_clis import CLIS
 from farm.execution.runtimes.adapters import ADAPTERS
 from farm.sandbox.docker import engine
+from support.proxy import HOST
 from support.services import IMAGE, require_program, require_sandbox
 
 pytestmark = pytest.mark.slow
@@ -97,16 +98,22 @@ def bases(tmp_path):
                 client.remove_image(found[0]["Id"], force=True)
 
 
-def test_the_sandbox_and_every_agent_are_built_and_run_a_case(project, model, site, bases, subtests):
-    project.configure(run={"sandbox": "docker"} | bases, allow={"private_hosts": [site.place]})
+def test_the_sandbox_and_every_agent_are_built_and_run_a_case(
+    project, model, bases, proxy, secure_site, tmp_path, subtests
+):
+    project.configure(run={"sandbox": "docker"} | bases, allow={"private_hosts": [HOST]})
+    project.env |= {"SSL_CERT_FILE": str(tmp_path / "authority.pem"), "NO_PROXY": "127.0.0.1"}
+    site = secure_site
+    site.answer = lambda visit: visit.reply("# hello")
+    install = f"(npm ping --registry {site.url} && pip install -r {site.url}/requirements.txt) >/dev/null 2>&1"
     fetch = f"""node -e 'fetch("{site.url}").then(reply => reply.text()).then(console.log)'"""
     tools = "(git --version && rg -V && curl -V && jq -V && ps -V && unzip -v && file -v && npx -v) >/dev/null"
-    project.skill("fetcher", cases=[scripted("fetch", fetch, tools, "node -v; npm -v")], network=[site.place])
+    project.skill("fetcher", cases=[scripted("fetch", fetch, install, tools, "node -v; npm -v")], network=[HOST])
 
     trial = project.run("skills/fetcher", *ONCE).trial
 
     assert trial["status"] == "pass", trial["reason"]
-    assert printed(project, trial) == f"hello from outside\nv{NODE}\n{NPM}\n"
+    assert printed(project, trial) == f"# hello\nv{NODE}\n{NPM}\n"
 
     for runtime, cli in CLIS.items():
         with subtests.test(runtime):

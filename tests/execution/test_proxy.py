@@ -1,98 +1,18 @@
-"""A machine behind a proxy, perhaps with a private certificate authority. The proxy here leads only to loopback."""
+"""A machine behind a proxy, perhaps with a private certificate authority."""
 
-import select
 import socket
-import ssl
-import subprocess
 import threading
-from base64 import b64encode
-from contextlib import suppress
-from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
-from execution.kit import ONCE, Site, by, everywhere, printed, scripted, stored
-from farm.sandbox import certificates, proxies
+from execution.kit import ONCE, by, everywhere, printed, scripted, stored
+from farm.sandbox import proxies
 from farm.sandbox.gateway import hosts
 from farm.sandbox.gateway.front import Gateway
 from farm.sandbox.gateway.http import serve
 from farm.settings import Allow
-from support.services import free_port, require_program
-
-HOST, PASSWORD = "files.test", "pa55/w0rd"
-LOGIN = f"Proxy-Authorization: Basic {b64encode(f'me:{PASSWORD}'.encode()).decode()}"
-
-
-class Proxy(ThreadingTCPServer):
-    """Tunnels to the port that is asked for, on loopback. It answers plain requests itself, as long as they come."""
-
-    daemon_threads = True
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Client)
-        self.url = f"http://me:pa55%2Fw0rd@127.0.0.1:{self.server_address[1]}"
-        self.requests, self.status = [], 200
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-
-class _Client(StreamRequestHandler):
-    rbufsize = 0
-
-    def handle(self):
-        with suppress(OSError):
-            while head := list(iter(lambda: self.rfile.readline().decode().strip(), "")):
-                method, target, _ = head[0].split()
-                self.server.requests.append(f"{method} {target}")
-                status = self.server.status if LOGIN in head else 407
-                if method == "CONNECT" and status == 200:
-                    return self.tunnel(int(target.rpartition(":")[2]))
-                self.wfile.write(b"HTTP/1.1 %d X\r\nContent-Length: 8\r\n\r\nproxied\n" % status)
-                self.connection.shutdown(socket.SHUT_WR)
-        return None
-
-    def tunnel(self, port):
-        with socket.create_connection(("127.0.0.1", port)) as far:
-            self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            other = {far: self.connection, self.connection: far}
-            while piece := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
-                other[ready].sendall(piece)
-
-
-@pytest.fixture
-def proxy(monkeypatch):
-    with Proxy() as server:
-        monkeypatch.setenv("HTTPS_PROXY", server.url)
-        monkeypatch.setenv("HTTP_PROXY", server.url)
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def secure_site(tmp_path, monkeypatch):
-    """Serves HOST with a certificate from tmp_path/authority.pem, which nothing trusts yet."""
-    for name in (*certificates.VARIABLES, "SSL_CERT_DIR"):
-        monkeypatch.delenv(name, raising=False)
-
-    def openssl(name, *options):
-        made = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", f"/CN={name}", "-nodes", "-days", "2"]
-        command = [require_program("openssl"), "req", "-x509", "-newkey", "rsa:2048", *made, *options]
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-
-    openssl("authority", "-addext", "keyUsage=keyCertSign")
-    leaf = ["-addext", f"subjectAltName=DNS:{HOST}", "-addext", "basicConstraints=CA:FALSE"]
-    openssl("server", "-CA", "authority.pem", "-CAkey", "authority.key", *leaf)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
-
-    class SecureSite(Site):
-        def get_request(self):
-            connection, address = super().get_request()
-            return context.wrap_socket(connection, server_side=True), address
-
-    site = SecureSite()
-    site.url = f"https://{HOST}:{site.server_port}"
-    yield site
-    site.stop()
+from support.proxy import HOST
+from support.services import free_port
 
 
 def fake_names(monkeypatch, *, public):
