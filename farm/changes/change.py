@@ -13,10 +13,11 @@ from farm.changes.weakening import weakenings
 from farm.errors import InputError
 from farm.git import git, git_or_none
 from farm.skills.catalog import Catalog, find_skills
+from farm.skills.contracts.recognise import is_like_a_contract
 from farm.skills.shipping import shared_places
 from farm.skills.skill import Skill, relative
 from farm.skills.submodules import CHECK_OUT
-from farm.skills.walk import CONTRACT_FILES, NEVER_SHIPPED
+from farm.skills.walk import NEVER_SHIPPED
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def examine(catalog: Catalog, target: str) -> Change:
 def _to_compare(catalog: Catalog, changed: set[Path]) -> list[Skill]:
     """The skills whose guide or contract may have been another at the base."""
     # A contract that was kept outside its skill and is now deleted can only be placed by its names.
-    if any(p.name.lower() in CONTRACT_FILES and not p.exists() and not catalog.owner(p) for p in changed):
+    if any(is_like_a_contract(p, catalog.root) and not p.exists() and not catalog.owner(p) for p in changed):
         return list(catalog.skills.values())
     owners = set(map(catalog.owner, changed))
     return [s for s in catalog.skills.values() if s in owners or not changed.isdisjoint(s.contract_paths)]
