@@ -55,8 +55,8 @@ class Api:
     def call(self, method: str, path: str, body: Any = None) -> Any:
         return _json(self._send(method, path, body))
 
-    def pages(self, path: str) -> Iterator[Any]:
-        url: httpx.URL | str = f"{path}?per_page=100"
+    def pages(self, path: str, size: int = 100) -> Iterator[Any]:
+        url: httpx.URL | str = f"{path}?per_page={size}"
         for _ in range(_MOST_PAGES):
             response = self._send("GET", url, None)
             yield from _json(response)
@@ -81,7 +81,7 @@ class Api:
         if response.is_success:
             return response
         denied = response.status_code in (401, 403, 404) and wait is None
-        remedy = "Check the project, the number, and that the token may write comments." * denied
+        remedy = "Check the project, the number, and that the token may write comments." if denied else ""
         reason = f"The forge answered {response.status_code} to {method} {response.url.path}: {one_line(response.text)}"
         raise ForgeError(reason, remedy, response.status_code)
 
