@@ -1,16 +1,16 @@
 """HTTP clients that go through this machine's proxy and trust its certificate authorities."""
 
-import ipaddress
 import os
 import ssl
-from fnmatch import fnmatch
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from farm.errors import NoVerdictError
+from farm.proxies import is_reached_directly
 
+_PORTS = {"http": 80, "https": 443}
 PROXY_REMEDY = "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY, or add the host to NO_PROXY."
 CERTIFICATE_REMEDY = "If a private authority signed it, name a file with that authority's certificate in SSL_CERT_FILE."
 
@@ -22,29 +22,15 @@ def client_for(url: httpx.URL) -> httpx.Client:
 
 def proxy_for(url: httpx.URL) -> str | None:
     """The URL of the proxy that this machine names for an address. It may hold a password."""
-    if _is_loopback(url.host):
+    if is_reached_directly(url.host, url.port or _PORTS.get(url.scheme, 0)):
         return None
-    proxies = getproxies()
+    proxies = getproxies()  # On macOS, these two also read the system's settings.
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(url.netloc.decode()):
-        return None
-    listed = proxies.get("no", "").replace(",", " ").split()
-    if any(fnmatch(url.host, entry) or _is_in_network(url.host, entry) for entry in listed):
         return None
     if "://" not in proxy:
         return f"http://{proxy}"
     return proxy.replace("socks://", "socks5://", 1)  # As desktops write it.
-
-
-def _is_loopback(host: str) -> bool:
-    return host == "localhost" or _is_in_network(host, "127.0.0.0/8") or _is_in_network(host, "::1")
-
-
-def _is_in_network(host: str, network: str) -> bool:
-    try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
-    except ValueError:  # One of the two is a name.
-        return False
 
 
 @cache

@@ -6,8 +6,8 @@ from base64 import b64encode
 from contextlib import suppress
 from urllib.parse import SplitResult, unquote
 
+from farm.proxies import is_reached_directly, machine_proxy
 from farm.sandbox.gateway.hosts import Way
-from farm.sandbox.proxies import is_reached_directly, machine_proxy
 
 _CONNECT_TIMEOUT_S = 10
 _REPLY_TIMEOUT_S = 60

@@ -190,7 +190,7 @@ def _build(recipe: _Recipe) -> None:
 
 
 def _proxy_arguments(recipe: _Recipe) -> dict[str, str]:
-    from farm.sandbox.proxies import build_arguments
+    from farm.proxies import build_arguments
 
     if load_general_config().get("proxies"):  # Those are meant for containers, and the client passes them on.
         return {}

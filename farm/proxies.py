@@ -1,6 +1,7 @@
 """The HTTP proxy that this machine's variables name, and the hosts that do without it."""
 
 import ipaddress
+from fnmatch import fnmatch
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies_environment
 
@@ -32,7 +33,7 @@ def is_reached_directly(host: str, port: int) -> bool:
 
 
 def _names(entry: str, host: str, port: int) -> bool:
-    if entry == "*" or _is_in(host, entry):
+    if fnmatch(host, entry) or _is_in(host, entry):
         return True
     domain = entry.lower().removesuffix(f":{port}").lstrip("*.")
     return f".{host.rstrip('.')}".endswith(f".{domain}")
