@@ -31,6 +31,10 @@ class ModelError(NoVerdictError):
     """A model gave no usable reply."""
 
 
+class PassingError(ModelError):
+    """A provider's failure that asking again may cure."""
+
+
 class BuildError(NoVerdictError):
     """An image could not be built."""
 

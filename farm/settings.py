@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     Field,
@@ -80,6 +81,7 @@ class ModelSettings(Record):
     base_url: str | None = Field(None, pattern=r"^https?://[^\s/]+\S*$", description="As the vendor's SDK takes it.")
     api_key_env: VariableName | None = Field(None, description="Default: the vendor's, unless base_url is set.")
     subscription: bool = Field(False, description="The key is a token from `claude setup-token`.")
+    responses: bool | None = Field(None, description="Speak OpenAI's Responses API. Default: only to OpenAI itself.")
     command: tuple[str, ...] = Field((), description='For api = "command": a program that reads standard input.')
     max_tokens: PositiveInt = 8192
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
@@ -89,6 +91,16 @@ class ModelSettings(Record):
     retry_s: NonNegativeFloat = Field(60, description="How long to wait out a rate limit that names its delay.")
     requests_per_minute: PositiveFloat | None = Field(None, description="Holds across the whole farm.")
     price: Price | None = None
+
+    @property
+    def is_openai_itself(self) -> bool:
+        host = urlsplit(self.base_url or "https://api.openai.com").hostname or ""
+        return self.api == "openai" and f".{host}".endswith(".api.openai.com")
+
+    @property
+    def uses_responses(self) -> bool:
+        """Whether the model is spoken to in OpenAI's Responses API, and not in Chat Completions."""
+        return self.is_openai_itself if self.responses is None else self.responses
 
     @field_validator("base_url", "api_key_env", mode="before")
     @classmethod
@@ -104,6 +116,8 @@ class ModelSettings(Record):
         needed = "command" if self.api == "command" else "model"
         if not getattr(self, needed):
             raise ValueError(f'api = "{self.api}" needs `{needed}`; add it')
+        if self.responses and self.api != "openai":
+            raise ValueError('`responses` is only for api = "openai"; remove it')
         return self
 
 
