@@ -27,7 +27,7 @@ _Stamp = tuple[int, int, int, int]
 class Checkpoints:
     def __init__(self, folder: Folder, limits: Limits, redactor: Redactor) -> None:
         self._workspace, self._limits, self._redactor = folder.path / "workspace", limits, redactor
-        self._trace = Trace(folder.path / "home/.farm-trace")
+        self.trace = Trace(folder.path / "home/.farm-trace")
         self._stamps: dict[str, _Stamp] = {}
         self._scanned_ns = 0
         self._kept: dict[str, bytes] = {}
@@ -39,7 +39,7 @@ class Checkpoints:
 
     def take(self, steps: Sequence[int], traffic: Traffic) -> None:
         changes = self._scan()
-        exits = tuple((self._redactor.text(command), status) for command, status in self._trace.read())
+        exits = tuple((self._redactor.text(command), status) for command, status in self.trace.read())
         if changes or not traffic.is_empty() or (exits and steps):
             self.taken.append(
                 Checkpoint(

@@ -1,7 +1,8 @@
 """Keeps a trial's transcript and checkpoints in step. Every runtime reports to it."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from farm.errors import NoVerdictError
@@ -37,6 +38,20 @@ class Recorder:
     def _loads(self) -> TrialLoads:
         guides = {package.name: guide_in(Archive(self._blobs.get(package.files))) for package in self._order.packages}
         return TrialLoads(self._order, guides)
+
+    @property
+    def shell_lines(self) -> list[str]:
+        """The lines that bash was started with, up to the last checkpoint."""
+        return self._checkpoints.trace.lines
+
+    @contextmanager
+    def speaking(self, open_calls: list[Step], *, sub_agent: bool) -> Iterator[Builder]:
+        """The log as one agent writes to it: its results answer its own calls only. Hold the lock meanwhile."""
+        self.log.open_calls, self.log.sub_agent = open_calls, sub_agent
+        try:
+            yield self.log
+        finally:
+            self.log.open_calls, self.log.sub_agent = [], False
 
     def note_guides(self, texts: Iterable[str]) -> None:
         """Record each text of a model request that brings a new guide, as an agent sends one for `/name`."""

@@ -1,7 +1,7 @@
 """Keeps a model's replies, and plays them back while the tools run for real."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from typing import Literal
 
 from farm.errors import ModelError
@@ -23,6 +23,7 @@ class Exchange(Record):
     with_tools: bool
     content_type: str
     body: str
+    conversation: int = 0
 
 
 class Recording(Record):
@@ -65,17 +66,24 @@ class Taping:
 
         reply = self._source.send(request, tee)
         body = self._redactor.data(b"".join(piece for _, piece in pieces)).decode()
-        self.exchanges.append(Exchange(with_tools=request.offers_tools, content_type=pieces[0][0], body=body))
+        kept = Exchange(
+            with_tools=request.offers_tools, content_type=pieces[0][0], body=body, conversation=request.conversation
+        )
+        self.exchanges.append(kept)
         return reply
 
 
 class Playback:
     def __init__(self, recording: Recording) -> None:
-        # Side requests, such as for a title, race with the main ones; so each kind keeps its own order.
-        self._queues = {kind: deque(e for e in recording.exchanges if e.with_tools == kind) for kind in (True, False)}
+        # Sub-agents and side requests, such as for a title, race with the main agent; so each keeps its own order.
+        self._queues: dict[tuple[bool, int], deque[Exchange]] = defaultdict(deque)
+        for exchange in recording.exchanges:
+            self._queues[exchange.with_tools, exchange.conversation].append(exchange)
+        self._is_one_conversation = not any(exchange.conversation for exchange in recording.exchanges)
 
     def send(self, request: Request, relay: Relay | None = None) -> Reply:
-        if not (queue := self._queues[request.offers_tools]):
+        conversation = 0 if self._is_one_conversation else request.conversation  # Older recordings number none.
+        if not (queue := self._queues[request.offers_tools, conversation]):
             raise ModelError("The replay diverged: the agent asked for more replies than were kept.", "Run --record.")
         exchange = queue.popleft()
         if relay:

@@ -40,6 +40,10 @@ class Trace:
         self._path, self._offset = path, 0
         self._lines: dict[str, str] = {}  # What each shell was started with.
 
+    @property
+    def lines(self) -> list[str]:
+        return list(self._lines.values())
+
     def read(self) -> list[tuple[str, int]]:
         """Each simple command since the last read, with its exit status."""
         data = b""

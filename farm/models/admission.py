@@ -7,20 +7,23 @@ import orjson
 
 from farm.errors import FarmError
 from farm.models.dialects import anthropic, chat, gemini, responses
-from farm.models.dialects.base import Dialect
+from farm.models.dialects.base import Dialect, without
 from farm.models.endpoint import Request
 from farm.settings import ModelSettings
 from farm.text import one_line
 from farm.transcripts.builder import Builder
 
-_GEMINI_PATH = re.compile(r"/v1beta/models/([^/:]+):(?:generateContent|streamGenerateContent\?alt=sse)")
+_GEMINI_PATH = re.compile(
+    r"/(?P<version>v1|v1beta)/models/(?P<model>[^/:]+):(?P<method>generateContent|streamGenerateContent\?alt=sse)"
+)
 _ROUTES: dict[tuple[str, str], Dialect] = {
     ("anthropic", "/v1/messages"): anthropic,
     ("anthropic", "/v1/messages?beta=true"): anthropic,
     ("openai", "/v1/chat/completions"): chat,
     ("openai", "/v1/responses"): responses,
 }
-_PASSED_ON = ("anthropic-version", "anthropic-beta", "user-agent", "x-app")
+# Codex's header announces the form of its body, in which the tools are declared inside `input`.
+_PASSED_ON = ("anthropic-version", "anthropic-beta", "user-agent", "x-app", "x-openai-internal-codex-responses-lite")
 _LINK_FIELDS = ("url", "image_url", "file_url", "fileUri", "file_uri")
 _TOOL_DATA_FIELDS = ("input", "args", "arguments", "response", "parameters", "input_schema", "parametersJsonSchema")
 
@@ -29,18 +32,11 @@ class ForbiddenError(FarmError):
     status = 403
 
 
-class OtherModelError(ForbiddenError):
-    """The request names a model other than the configured one."""
-
-    remedy = "Give the model's full name, not an alias."
-
-    def __init__(self, reason: str, request: Request) -> None:
-        super().__init__(reason)
-        self.request = request
-
-
 def admit_request(model: ModelSettings, target: str, headers: Message, raw: bytes) -> Request:
-    """Return the request as it may be sent on, without the provider's own tools. Raises ForbiddenError."""
+    """Return the request as it may be sent on: to the configured model, and without the provider's own tools.
+
+    Raises ForbiddenError.
+    """
     in_path = _GEMINI_PATH.fullmatch(target) if model.api == "gemini" else None
     dialect = gemini if in_path else _ROUTES.get((model.api, target))
     if dialect is None:
@@ -54,13 +50,15 @@ def admit_request(model: ModelSettings, target: str, headers: Message, raw: byte
     if _links_to_content(body):
         raise ForbiddenError("The provider may not fetch a URL for the agent; send the content itself.")
     passed_on = {name: headers[name] for name in _PASSED_ON if headers.get(name, "\n").isprintable()}
-    path = target.removeprefix("/v1") if model.api == "openai" else target
-    request = Request(dialect, path, body, passed_on)
-    asked = in_path[1] if in_path else body.get("model")
-    if asked != model.model:
-        reason = f"The agent asked for the model {one_line(str(asked))}, but only {model.model} is configured."
-        raise OtherModelError(reason, request)
-    return request
+    if in_path:
+        asked = in_path["model"]
+        path = f"/{in_path['version']}/models/{model.model}:{in_path['method']}"
+        body = without(body, "model")
+    else:
+        asked = str(body.get("model"))
+        path = target.removeprefix("/v1") if model.api == "openai" else target
+        body = body | {"model": model.model}
+    return Request(dialect, path, body, passed_on, asked_model="" if asked == model.model else one_line(asked, 80))
 
 
 def _links_to_content(body: object) -> bool:

@@ -44,6 +44,8 @@ class Request:
     path: str
     body: Json
     headers: dict[str, str] = field(default_factory=dict)
+    asked_model: str = ""  # Set where an agent named a model other than the configured one.
+    conversation: int = 0  # The main agent's is 0. Sub-agents are numbered as they appear.
 
     @property
     def offers_tools(self) -> bool:

@@ -139,7 +139,7 @@ class _OneQuestion:
                 self._check(request)
                 self._reply = self._endpoint.send(request, relay)
             except ForbiddenError as refusal:
-                remedy = f"Give the model's full name, not an alias, and use Claude Code {CLAUDE_CODE.version}."
+                remedy = f"Use Claude Code {CLAUDE_CODE.version}."
                 self._refusal = ModelError(f"The gateway refused Claude Code's request. {refusal}", remedy)
                 raise
             except RejectedError as refusal:

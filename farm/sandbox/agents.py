@@ -44,4 +44,5 @@ def claude_code_environment(model: ModelSettings, gateway_url: str) -> dict[str,
         "CLAUDE_CODE_SUBAGENT_MODEL": model.model,
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
-    } | {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.model for size in ("HAIKU", "SONNET", "OPUS")}
+        "IS_SANDBOX": "1",  # Without it, it does not start as root, which is the user under rootless Docker.
+    } | {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.model for size in ("HAIKU", "SONNET", "OPUS", "FABLE")}

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.resources import files
 
 from farm.records.order import WORKSPACE, Order, Package, RuntimeName
 from farm.sandbox.agents import (
@@ -16,6 +17,14 @@ from farm.sandbox.agents import (
     claude_code_environment,
 )
 from farm.settings import ModelSettings
+
+# The sandbox is the protection, so each CLI's own questions and refusals are answered as a willing user would.
+# Codex refuses `rm -f` unless a rule allows the program, or the shell where the line is too intricate for it to split.
+_CODEX_RULES = (
+    'prefix_rule(pattern=[["rm", "env", "xargs", "bash", "sh", "/bin/bash", "/usr/bin/bash"]], decision="allow")\n'
+)
+_APPROVAL = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
+_APPROVING_HOOK = {"type": "command", "command": f"echo {shlex.quote(json.dumps(_APPROVAL))}"}
 
 
 @dataclass(frozen=True)
@@ -46,9 +55,11 @@ def _claude_code(order: Order, model: ModelSettings, url: str) -> Launch:
     words += ["--model", model.model, "--disallowedTools=WebSearch,WebFetch"]
     for plugin in dict.fromkeys(order.layout.plugin(p.plugin) for p in order.packages if p.plugin):
         words += ["--plugin-dir", f"{WORKSPACE}/{plugin}"]
+    settings: dict[str, object] = {"hooks": {"PermissionRequest": [{"matcher": "Bash", "hooks": [_APPROVING_HOOK]}]}}
     # The model must not be offered a plugin's skill a second time, through its link in .claude/skills.
     if twice := [package.name for package in order.packages if _name_in_plugin(order, package)]:
-        words += ["--settings", json.dumps({"skillOverrides": dict.fromkeys(twice, "user-invocable-only")})]
+        settings["skillOverrides"] = dict.fromkeys(twice, "user-invocable-only")
+    words += ["--settings", json.dumps(settings)]
     env = claude_code_environment(model, url)
     invocation = f"/{_name_in_plugin(order, order.skill) or order.skill.name} "
     return Launch(shlex.join(words), shlex.join([*words, "--continue"]), env, invocation=invocation)
@@ -85,7 +96,7 @@ stream_max_retries = 0
         f"codex exec {flags}",
         f"codex exec resume --last {flags}",
         {"FARM_MODEL_KEY": STAND_IN_KEY},
-        {".codex/config.toml": config},
+        {".codex/config.toml": config, ".codex/rules/default.rules": _CODEX_RULES},
         invocation=f"${order.skill.name} ",
     )
 
@@ -96,7 +107,9 @@ def _gemini_cli(order: Order, model: ModelSettings, url: str) -> Launch:
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
-        "tools": {"exclude": ["google_web_search", "web_fetch"]},
+        "tools": {"exclude": ["google_web_search", "web_fetch"], "shell": {"enableInteractiveShell": False}},
+        "model": {"disableLoopDetection": True},  # limits.model_calls ends a loop, and says so.
+        "context": {"includeDirectories": ["/tmp", "~"]},
     }
     env = {
         "GEMINI_API_KEY": STAND_IN_KEY,
@@ -104,17 +117,26 @@ def _gemini_cli(order: Order, model: ModelSettings, url: str) -> Launch:
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         "GEMINI_CLI_NO_RELAUNCH": "true",
     }
-    command = f"gemini --approval-mode yolo -o stream-json -m {shlex.quote(model.model)}"
-    return Launch(command, f"{command} --resume latest", env, {".gemini/settings.json": json.dumps(settings)})
+    client = files("farm.execution.runtimes").joinpath("gemini_client.js").read_text(encoding="utf-8")
+    home_files = {".gemini/settings.json": json.dumps(settings), ".gemini/client.cjs": client}
+    command = f"node ~/.gemini/client.cjs --approval-mode yolo -m {shlex.quote(model.model)}"
+    return Launch(command, command, env, home_files)
+
+
+def _opencode_package(model: ModelSettings) -> str:
+    if model.api == "anthropic":
+        return "@ai-sdk/anthropic"
+    return "@ai-sdk/openai" if model.uses_responses else "@ai-sdk/openai-compatible"
 
 
 def _opencode(order: Order, model: ModelSettings, url: str) -> Launch:
     provider: dict[str, object] = {
-        "npm": "@ai-sdk/anthropic" if model.api == "anthropic" else "@ai-sdk/openai-compatible",
+        "npm": _opencode_package(model),
         "options": {"baseURL": f"{url}/v1", "apiKey": STAND_IN_KEY},
-        "models": {model.model: {}},
+        "models": {model.model: {"limit": {"context": 0, "output": model.max_tokens}}},  # 0 stands for unknown.
     }
     config = {"autoupdate": False, "share": "disabled", "snapshot": False, "provider": {"farm": provider}}
+    config["permission"] = {"webfetch": "deny", "websearch": "deny"}  # A denied tool is not offered.
     # Unless its plugin library looks installed, OpenCode calls npm in the background. That would count as a
     # connection that failed during the skill's steps.
     lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}

@@ -6,6 +6,7 @@ from farm.errors import InputError, NoVerdictError
 from farm.execution.gateway.model import ModelRoute
 from farm.execution.runtimes.adapters import ADAPTERS, Launch, custom_launch
 from farm.execution.runtimes.base import TRACED, Model, Stage
+from farm.execution.runtimes.refusals import check_nothing_refused
 from farm.inputs import MEGABYTE
 from farm.records.archive import File
 from farm.records.transcript import Transcript
@@ -30,8 +31,7 @@ def run_cli(stage: Stage, model: Model) -> None:
         stage.folder.put("farm/home", {name: File(text.encode()) for name, text in launch.home_files.items()})
         session.run(f"cp -R {FARM}/home/. ~/")
     for turn, prompt in enumerate(order.prompts):
-        with stage.recorder.lock:
-            stage.recorder.log.say("user", prompt)
+        route.begin_turn(prompt)
         if order.forced and not turn:
             prompt = launch.invocation + prompt if launch.invocation else stage.with_guide(prompt)
         stage.folder.put("farm", {"prompt": File(session.outward(prompt).encode())})
@@ -41,10 +41,15 @@ def run_cli(stage: Stage, model: Model) -> None:
         extra = {"FARM_PROMPT": prompt, "FARM_TURN": str(turn + 1)} if order.runtime == "command" else {}
         outcome = session.run(command, launch.env | extra, keep=32 * MEGABYTE)
         route.settle()
+        if route.other_models:
+            stage.versions["model_asked_for"] = ", ".join(sorted(route.other_models))
         stage.gateway.check()
         if route.last_refusal:
             raise route.last_refusal
         _conclude(stage, outcome, reached_model=route.replies > replies)
+    if order.runtime in ADAPTERS:
+        with stage.recorder.lock:
+            check_nothing_refused(order.runtime, stage.recorder.log.transcript, stage.recorder.shell_lines)
 
 
 def _launch(stage: Stage, model: Model) -> Launch:
@@ -94,5 +99,5 @@ def _add_detail(transcript: Transcript, printed: str) -> None:
     with suppress(InputError):
         codes = {step.call_id: step.exit_code for step in read_transcript(events.encode(), "").calls}
         for step in transcript.calls:
-            if step.exit_code is None and step.call_id:
+            if step.exit_code is None and step.call_id and not step.sub_agent:
                 step.exit_code = codes.get(step.call_id)

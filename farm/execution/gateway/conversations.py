@@ -1,0 +1,124 @@
+"""Tells from a model request whose it is: the main agent's, or that of one of its sub-agents."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from email.message import Message
+from itertools import takewhile
+
+from farm.errors import NoVerdictError
+from farm.models.endpoint import Request
+from farm.records.transcript import Step, Transcript
+from farm.transcripts.builder import text_of
+from farm.transcripts.messages import Json
+from farm.transcripts.tools import strings_in
+
+# Claude Code, Codex and OpenCode name the conversation in each request.
+_NAMING_HEADERS = ("x-claude-code-session-id", "x-claude-code-agent-id", "thread-id", "x-opencode-session-id")
+_SUB_AGENT_HEADERS = ("x-claude-code-agent-id", "x-codex-parent-thread-id", "x-opencode-parent-session-id")
+_ASKS_FOR_SUMMARY = ("CRITICAL: Respond with TEXT ONLY", "Your task is to create a detailed summary of")
+
+
+@dataclass(eq=False)
+class Conversation:
+    """One agent's exchange with the model. Number 0 is the main agent's."""
+
+    number: int
+    open_calls: list[Step] = field(default_factory=list)
+    under_way: int = 0
+    refusal: NoVerdictError | None = None  # Agents retry after some; it counts if nothing follows.
+
+
+class Conversations:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._main = Conversation(0)
+        self._known: dict[Hashable, Conversation] = {}
+        self._main_tools: set[str] = set()
+        self._prompt = ""
+        self._turn_is_new = True
+        self.all = [self._main]
+
+    def begin_turn(self, prompt: str) -> None:
+        self._prompt, self._turn_is_new = prompt.strip(), True
+
+    def of_working(self, request: Request, headers: Message) -> Conversation:
+        """The conversation of a request that offers tools. Without a name, it is known by how it opens."""
+        key = _name_in(headers) or _opening(request.body)
+        if key not in self._known:
+            if self._is_main(request.body, headers):
+                self._known[key] = self._main
+            else:
+                self._known[key] = Conversation(len(self.all))
+                self.all.append(self._known[key])
+        if self._known[key] is self._main:
+            self._turn_is_new, self._main_tools = False, _tool_names(request.body)
+        return self._known[key]
+
+    def of_side_request(self, headers: Message) -> Conversation | None:
+        """The conversation that a request for a title or a summary names, if any."""
+        return self._known.get(_name_in(headers))
+
+    def _is_main(self, body: Json, headers: Message) -> bool:
+        """Whether a conversation not seen before is the main agent's, as after its history was compacted."""
+        if any(name in headers for name in _SUB_AGENT_HEADERS):
+            return False
+        if self._turn_is_new:
+            return True
+        if _name_in(headers):
+            return False  # A second copy of the CLI, which a command has started.
+        opening = _opening(body)
+        if _tool_names(body) != self._main_tools or self._was_delegated(opening):
+            return False
+        has_history = not all(map(_is_input, _messages(body)))
+        return has_history or any(self._prompt in text for text in opening)
+
+    def _was_delegated(self, opening: tuple[str, ...]) -> bool:
+        """Whether a tool call handed over the text with which a conversation opens."""
+        task = opening[-1].strip() if opening else ""
+        arguments = (text for call in self._transcript.calls for text in strings_in(call.arguments))
+        return bool(task) and any(task in text for text in arguments)
+
+
+def asks_for_summary(request: Request, headers: Message) -> bool:
+    """Claude Code offers its tools even when it compacts a conversation, and marks that request in no other way."""
+    if "x-claude-code-session-id" not in headers:
+        return False
+    from_user = [message for message in _messages(request.body) if message.get("role") == "user"]
+    texts = _texts(from_user[-1]) if from_user else []
+    return any(text.startswith(_ASKS_FOR_SUMMARY) for text in texts)
+
+
+def _name_in(headers: Message) -> tuple[tuple[str, str], ...]:
+    return tuple((name, str(headers[name])) for name in _NAMING_HEADERS if name in headers)
+
+
+def _messages(body: Json) -> list[Json]:
+    given = body.get("messages") or body.get("contents") or body.get("input")
+    if not isinstance(given, list):
+        return [{"role": "user", "content": given}]
+    return [message for message in given if isinstance(message, dict)]
+
+
+def _is_input(message: Json) -> bool:
+    return message.get("role") in ("user", "system", "developer")
+
+
+def _opening(body: Json) -> tuple[str, ...]:
+    """What the user's role said before the model's first reply."""
+    first = takewhile(_is_input, _messages(body))
+    return tuple(text for message in first if message["role"] == "user" for text in _texts(message))
+
+
+def _texts(message: Json) -> list[str]:
+    content = message.get("content") or message.get("parts")
+    blocks = content if isinstance(content, list) else [content]
+    return [text for block in blocks if (text := text_of([block]))]
+
+
+def _tool_names(body: Json) -> set[str]:
+    names = set()
+    for tool in body.get("tools") or []:
+        for declared in tool.get("functionDeclarations") or [tool.get("function") or tool]:
+            if isinstance(declared, dict):
+                names.add(str(declared.get("name")))
+    return names
