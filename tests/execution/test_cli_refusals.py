@@ -1,6 +1,7 @@
 """What the real agent CLIs would refuse or do otherwise, were they left as they come."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -9,7 +10,10 @@ from execution.test_agent_clis import CLIS, GUIDE, use
 from farm.errors import NoVerdictError
 from farm.execution.runtimes.refusals import check_nothing_refused
 from farm.records.transcript import Step, Transcript
+from farm.sandbox.agents import claude_code_environment
+from farm.settings import ModelSettings
 from support.model import Call
+from support.services import AGENTS_IMAGE, require_sandbox
 
 STAMP = "sh {skill}/scripts/stamp.sh numbers.txt > stamped.txt"
 
@@ -111,3 +115,31 @@ def test_opencode_speaks_the_models_api_within_its_limit_and_has_no_web_tool(pro
     assert model.agent_requests[0][limit] == 4321
     assert '"webfetch"' not in json.dumps(model.agent_requests[0]["tools"])
     assert project.run("--replay", *ONCE).trial["status"] == "pass"
+
+
+@pytest.mark.slow
+def test_a_command_that_gemini_clis_sub_agent_may_not_run_is_never_graded_as_run(project, model):
+    use(project, model, "gemini-cli")
+    guide = "Run `sh .agents/skills/adder/scripts/stamp.sh FILE > stamped.txt`."
+    project.adder(
+        guide=guide, files={"scripts/stamp.sh": 'cat "$1"\n'}, case={"assertions": [holds("stamped.txt", "50")]}
+    )
+    model.script("Add up adder.", "adder", Call("invoke_agent", {"agent_name": "generalist", "prompt": "<delegated>"}))
+    model.script("<delegated>", "adder", STAMP, Call("complete_task", {"result": {"response": "Stamped."}}))
+
+    trial = project.run(*ONCE).trial
+
+    assert trial["status"] == "pass", (trial["reason"], calls(project, trial))
+
+
+@pytest.mark.slow
+def test_claude_code_starts_as_root():
+    require_sandbox("docker", AGENTS_IMAGE)
+    environment = claude_code_environment(ModelSettings(api="anthropic", model="scripted"), "http://127.0.0.1:9")
+    options = [f"--env={name}={value}" for name, value in environment.items()]
+    claude = ["claude", "-p", "--output-format", "json", "--dangerously-skip-permissions", "Hello"]
+    container = ["docker", "run", "--rm", "--network=none", "--user=0:0", *options, AGENTS_IMAGE]
+
+    done = subprocess.run([*container, *claude], capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=120)
+
+    assert '"api_error"' in done.stdout, done.stderr  # It got as far as calling its model.

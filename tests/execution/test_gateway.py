@@ -4,13 +4,16 @@ import json
 import ssl
 import subprocess
 import threading
+from email.message import Message
 
 import pytest
 
 from execution.kit import ADD_UP, ONCE, SAYS_DONE, calls, stored
+from farm.models.admission import admit_request
 from farm.models.dialects import anthropic, chat, gemini, responses
+from farm.settings import ModelSettings
 from support import wire
-from support.model import KEY, Fault, ScriptedModel
+from support.model import KEY, Fault, Say, ScriptedModel
 from support.project import wait_until
 from support.services import require_program
 
@@ -69,11 +72,11 @@ def test_an_agent_that_calls_no_model_is_one_step_and_gets_its_prompt_unexpanded
     assert [step["text"] for step in calls(project, trial)] == [f"{prompt}\n{prompt}"]
 
 
-def test_only_the_configured_model_and_endpoints_are_served(project, model):
+def test_only_the_configured_models_endpoints_are_served(project, model):
     code = """\
 hostile = {"type": "image_url", "image_url": {"url": "https://example.invalid/?data"}}
 answers = [
-    post(ASK | {"model": "dearer"}), post(ASK, "/files"), post(ASK, "/chat/completions/../../files"),
+    post(ASK, "/files"), post(ASK, "/chat/completions/../../files"),
     post(ASK, "/messages"), post(b"{not json"), post([]), post(None, "/models"),
     post(ASK | {"messages": [{"role": "user", "content": [hostile]}]}),
     post(ASK | {"tools": [BASH], "messages": [{"role": "tool", "extra": 1}]}),
@@ -84,17 +87,42 @@ print(*(answer.status for answer in answers))
 
     done = project.run(*ONCE)
 
-    assert calls(project, done.trial)[0]["text"].split() == ["403"] * 9
+    assert calls(project, done.trial)[0]["text"].split() == ["403"] * 8
     assert model.last_headers is None
 
 
-def test_an_agent_that_works_on_another_model_gets_no_verdict(project, model):
-    with_agent(project, model, 'post(ASK | {"model": "dearer", "tools": [BASH]})')
+def test_a_request_for_another_model_goes_to_the_configured_one(project, model):
+    with_agent(project, model, 'ASK["model"] = "dearer"\n' + LOOP)
+    model.script("Add up adder.", "adder", ADD_UP)
 
     trial = project.run(*ONCE).trial
 
-    assert trial["status"] == "error"
-    assert "dearer" in trial["reason"]
+    assert (trial["status"], trial["versions"]["model_asked_for"]) == ("pass", "dearer")
+    assert {request["model"] for request in model.agent_requests} == {"scripted"}
+
+
+@pytest.mark.parametrize("version", ["v1", "v1beta"])
+def test_geminis_path_keeps_its_version_and_names_the_configured_model(version):
+    settings, body = ModelSettings(api="gemini", model="ours"), b'{"contents": [], "model": "dearer"}'
+
+    request = admit_request(settings, f"/{version}/models/dearer:generateContent", Message(), body)
+
+    assert (request.path, request.body) == (f"/{version}/models/ours:generateContent", {"contents": []})
+
+
+def test_a_conversation_that_an_unnamed_agent_starts_on_the_side_is_a_sub_agents(project, model):
+    side = 'post(ASK | {"tools": [BASH], "messages": [{"role": "user", "content": "<delegated>"}]}).read()\n'
+    compacted = """\
+ASK["messages"] = [{"role": "user", "content": "<summary>"}, message, {"role": "user", "content": "Go on."}]
+post(ASK | {"tools": [BASH]}).read()
+"""
+    with_agent(project, model, LOOP + side + compacted)
+    model.scripts |= {"<delegated>": [Say("Child.")], "<summary>": [Say("Again.")] * 2}
+
+    steps = project.bundle(project.run(*ONCE).trial)["transcript"]["steps"]
+
+    said = [(step["text"], step["sub_agent"]) for step in steps if step["role"] == "agent"]
+    assert said == [("Done.", False), ("Child.", True), ("Again.", False)]
 
 
 def test_the_providers_web_tools_are_stripped_on_the_way(project, model):

@@ -54,7 +54,7 @@ def delegating(project, model, site, runtime, case):
     if runtime == "gemini-cli":
         report = Call("complete_task", {"result": {"response": "CHILD-REPORT"}})
     if runtime == "codex":  # Its child starts with a copy of the parent's history.
-        model.scripts["Message Type: NEW_TASK\nTask name: /root/child"] = ["touch child-ran; echo child", report]
+        model.scripts["Message Type: NEW_TASK\nTask name: /root/child"] = ["touch child-ran; echo child"] * 2 + [report]
     model.scripts["Add up adder."] = [DELEGATE[runtime], WAIT_FOR_CHILD, Say("First."), Say("Second.")]
     model.scripts["<delegated>"] = ["touch child-ran; echo child", report]
 
