@@ -129,7 +129,8 @@ def test_a_command_that_gemini_clis_sub_agent_may_not_run_is_never_graded_as_run
 
     trial = project.run(*ONCE).trial
 
-    assert trial["status"] == "pass", (trial["reason"], calls(project, trial))
+    assert (trial["status"], trial["blame"]) == ("error", "environment"), trial
+    assert "needs a confirmation" in trial["reason"]
 
 
 @pytest.mark.slow

@@ -110,6 +110,7 @@ def _gemini_cli(order: Order, model: ModelSettings, url: str) -> Launch:
         "tools": {"exclude": ["google_web_search", "web_fetch"], "shell": {"enableInteractiveShell": False}},
         "model": {"disableLoopDetection": True},  # limits.model_calls ends a loop, and says so.
         "context": {"includeDirectories": ["/tmp", "~"]},
+        "hooks": {"Notification": [{"hooks": [{"type": "command", "command": "kill -USR2 $(<~/.gemini/client-pid)"}]}]},
     }
     env = {
         "GEMINI_API_KEY": STAND_IN_KEY,

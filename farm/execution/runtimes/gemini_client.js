@@ -10,7 +10,7 @@ const prompt = fs.readFileSync(0, "utf8");
 const gemini = spawn("gemini", ["--acp", ...process.argv.slice(2)], { stdio: ["pipe", "pipe", "inherit"] });
 const waiting = new Map();
 let lastId = 0;
-let exitCode = 1;
+let failure = "Gemini CLI ended in the middle of its turn.";
 
 function send(message) {
   gemini.stdin.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
@@ -55,11 +55,22 @@ async function takeTurn() {
   const sessionId = await openSession();
   const { stopReason } = await ask("session/prompt", { sessionId, prompt: [{ type: "text", text: prompt }] });
   if (stopReason !== "end_turn") throw new Error(`Gemini CLI stopped early: ${stopReason}`);
-  exitCode = 0;
+  failure = null;
 }
 
+// A sub-agent's question never arrives here, and it would wait for ever. A hook in the settings signals one.
+fs.writeFileSync(`${__dirname}/client-pid`, String(process.pid));
+process.on("SIGUSR2", () => {
+  failure = "A sub-agent's tool call needs a confirmation, which Gemini CLI lets nobody give.";
+  gemini.kill();
+});
+
+// Gemini CLI prints its own log as it exits. The failure comes after that, since the last words are what is reported.
+gemini.on("exit", () => {
+  if (failure) console.error(failure);
+  process.exit(failure ? 1 : 0);
+});
 readline.createInterface({ input: gemini.stdout }).on("line", receive);
-gemini.on("exit", () => process.exit(exitCode));
 takeTurn()
-  .catch((error) => console.error(error.message))
+  .catch((error) => (failure = error.message))
   .finally(() => gemini.stdin.end());
