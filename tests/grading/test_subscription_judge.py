@@ -179,6 +179,13 @@ def test_without_a_sandbox_there_is_no_ruling_unless_another_judge_follows(proje
     assert model.last_headers["x-api-key"] == KEY
 
 
+def test_the_configured_model_rules_whichever_the_cli_names(model, ask, stand_in):
+    stand_in("body['model'] = 'another'")
+
+    assert ask().value.holds
+    assert model.judge_requests[0]["model"] == "claude-sonnet-5"
+
+
 def test_the_answer_is_the_models_whatever_the_cli_prints(ask, stand_in):
     stand_in("print(json.dumps(dict(type='result', result=json.dumps(dict(holds=False)))))")
 
@@ -191,10 +198,9 @@ def test_the_answer_is_the_models_whatever_the_cli_prints(ask, stand_in):
         ("body['tools'] = [dict(name='Bash')]", "offers tools"),
         ("message['content'][0]['text'] = 'A summary.'", "whole question"),
         ("message['content'].pop()", "every image"),
-        ("body['model'] = 'another'", "only claude-sonnet-5"),
         ("sys.exit('unknown option')", "exited with code 1 and never asked main: unknown option"),
     ],
-    ids=["tools", "shortened", "no-image", "other-model", "crash"],
+    ids=["tools", "shortened", "no-image", "crash"],
 )
 def test_a_cli_that_asks_something_else_never_reaches_the_model(model, ask, stand_in, change, reason):
     stand_in(change)
