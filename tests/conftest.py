@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from execution.kit import Site
 from support.model import ScriptedModel
 from support.project import Project
 from support.services import IMAGE, Farm, Redis, require_sandbox, why_no_sandbox
@@ -63,6 +64,13 @@ def model():
     server.stop()
     # The judge asks again without its schema, which would hide that no provider takes the schema.
     assert not [reason for reason in server.refusals if "schema" in reason]
+
+
+@pytest.fixture
+def site():
+    server = Site()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ def upload_routes(settings: Settings) -> APIRouter:
         """The settings that shape a plan. They hold no address and no key."""
         shaping = {"run": {"runtime", "model"}, "judge": True, "skills": True, "limits": True, "budget": True}
         models = {
-            name: {"api": m.api, "model": m.model, "command": ["-"] * bool(m.command)}
+            name: {"api": m.api, "model": m.model, "command": ["-"] if m.command else []}
             | m.model_dump(include={"price", "subscription"}, exclude_defaults=True)
             for name, m in settings.models.items()
         }

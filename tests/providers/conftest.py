@@ -3,7 +3,6 @@ from contextlib import closing
 
 import pytest
 
-from execution.kit import Site
 from farm.store.shared import FileShared
 from providers.kit import Caller
 
@@ -23,13 +22,6 @@ class _NoWaiting(threading.Event):
 
     def time(self):
         return self.now
-
-
-@pytest.fixture
-def site():
-    server = Site()
-    yield server
-    server.stop()
 
 
 @pytest.fixture

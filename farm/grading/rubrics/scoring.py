@@ -132,14 +132,17 @@ def _question(
         f"Counted, by step: {shorten(facts.model_dump_json(exclude_defaults=True), _ROOM_FOR_FACTS)}",
         *(f"Lint: {f.rule} at step {f.step}" for f in flags),
     ]
-    known += ["The log is cut off."] * transcript.truncated
+    if transcript.truncated:
+        known.append("The log is cut off.")
     if transcript.run_error:  # A refusal often quotes the key.
         known.append(f"The run ended in an error: {one_line(without_known_keys(transcript.run_error))}")
 
     def evidence(room: int) -> str:
         outputs = render_files(files, room // 3)
         steps = render_transcript(transcript, room - len(outputs), {flag.step for flag in flags})
-        record = "\n".join(["# Facts", *known, "# Transcript", steps, *["# Output files", outputs] * bool(files)])
+        record = "\n".join(["# Facts", *known, "# Transcript", steps])
+        if files:
+            record += f"\n# Output files\n{outputs}"
         return f"{fenced(record)}\n\nScore these signals: {json.dumps(list(wanted), ensure_ascii=False)}"
 
     def check(reply: _Scores) -> None:
