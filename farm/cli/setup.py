@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from farm.cli import common
-from farm.cli.common import AsJson, Broker, Config, Model, option
+from farm.cli.common import AsJson, Broker, Config, Image, Model, Sandbox, option
 from farm.errors import InputError
 
 
@@ -37,14 +37,24 @@ def init(
             screen.line("      It gives a merge request one pipeline. Jobs that run only on branches are not in it.")
         if new and file.endswith(".yml") and 'SKILLFARM_SOURCE: ""' in Path(file).read_text("utf-8"):
             screen.line("      Set SKILLFARM_SOURCE in it to what pip should install: git+URL@TAG.")
+    if any(file.endswith(".yml") for file in files) and not common.settings_from(config).run.model:
+        screen.line("      Name a model as run.model in farm.toml. The CI job reads that file from the target branch.")
     return screen.line(("Next: ", "dim"), "review the drafts, then `farm run --dry-run`")
 
 
-def doctor(model: Model = None, broker: Broker = None, config: Config = None, as_json: AsJson = False) -> None:
+def doctor(
+    model: Model = None,
+    sandbox: Sandbox = None,
+    image: Image = None,
+    broker: Broker = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
     """Say what is missing on this machine, and how to get it. With --model, make two tiny calls to that model."""
     from farm.onboarding.doctor import examine_machine
 
-    findings = examine_machine(common.settings_from(config, model=model, broker=broker), model)
+    settings = common.settings_from(config, model=model, sandbox=sandbox, image=image, broker=broker)
+    findings = examine_machine(settings, model)
     ready = all(finding.state != "broken" for finding in findings)
     if as_json:
         common.print_json({"ready": ready, "checks": [finding.model_dump() for finding in findings]})

@@ -10,7 +10,8 @@ import orjson
 
 from farm.errors import CancelledError, ModelError, PassingError
 from farm.models.dialects.base import Dialect, Reply
-from farm.models.failures import error_in
+from farm.models.failures import ADDRESS, error_in
+from farm.text import one_line
 from farm.transcripts.messages import Json
 
 # Takes the content type and a piece of the body.
@@ -102,7 +103,9 @@ class Arrival:
 def read_body(dialect: Dialect, content_type: str, body: bytes, name: str) -> Reply:
     """Raises PassingError for a reply that asking again may cure, and ModelError for any other that is of no use."""
     cut_short = PassingError(f"{name}'s reply was cut short.", "Run again.")
-    foreign = ModelError(f"{name} sent a reply that is not of its API.", "Check `api` and `base_url`.")
+    foreign = ModelError(
+        f"{name} sent a reply ({one_line(content_type, 60)}) that is not of its API.", f"Check its `api` and {ADDRESS}."
+    )
     try:
         if _is_stream(content_type):
             reply = dialect.read_stream([orjson.loads(data) for data in _event_data(body)])

@@ -7,7 +7,7 @@ from farm.models.prices import Subscription, price_of
 from farm.settings import Budget, Settings
 
 SET_A_PRICE = (
-    "Give it `price = { input = 3, output = 15 }` under [models] in farm.toml, "
+    "Add `price = { input = 3, output = 15 }` to the model's section of farm.toml, "
     "in US dollars per million tokens, with 0 for a free model."
 )
 
@@ -27,7 +27,12 @@ def require_prices(settings: Settings, names: Iterable[str], budget: Budget) -> 
     for name in names:
         model = settings.find_model(name)
         if model and price_of(model) is None:
-            raise InputError(f"the price of {name} is unknown, so the budget in dollars cannot hold. {SET_A_PRICE}")
+            problem = f"the price of {name} is unknown, so the budget in dollars cannot hold. {SET_A_PRICE}"
+            if name not in settings.models:
+                problem += (
+                    f' Start that section with [models."{name}"], api = "{model.api}" and model = "{model.model}".'
+                )
+            raise InputError(problem)
 
 
 def token_caps(settings: Settings, names: Iterable[str]) -> list[str]:

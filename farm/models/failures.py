@@ -17,6 +17,7 @@ from farm.settings import ModelSettings
 from farm.text import one_line
 from farm.transcripts.messages import Json
 
+ADDRESS = "its address (base_url, or a variable such as OPENAI_BASE_URL)"
 _LATER = "Run again later, with fewer --jobs, or with a longer retry_s for the model."
 # An error inside a 200 may have only a name.
 _STATUS_BY_NAME = {
@@ -135,7 +136,7 @@ def connection_failure(name: str, error: Exception, *, through_proxy: bool) -> M
         return PassingError(reason, "Run again.")
     if through_proxy:
         return UnreachableError(reason, PROXY_REMEDY)
-    return UnreachableError(reason, "Check its base_url, and that the server runs. Behind a proxy, set HTTPS_PROXY.")
+    return UnreachableError(reason, f"Check {ADDRESS}, and that the server runs. Behind a proxy, set HTTPS_PROXY.")
 
 
 def _status_of(error: Json) -> int | None:
@@ -185,5 +186,5 @@ def _address_remedy(model: ModelSettings) -> str:
     if not model.base_url:
         return "Check the model's name, and that the account may use it."
     if model.api == "openai":
-        return "Check the model's name and its base_url, which for most servers ends in /v1."
-    return "Check the model's name and its base_url, which ends before /v1."
+        return f"Check the model's name and {ADDRESS}, which for most servers ends in /v1."
+    return f"Check the model's name and {ADDRESS}, which ends before /v1."

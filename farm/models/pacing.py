@@ -1,5 +1,6 @@
 """When a model may be called: its rate limit, and the waits between the tries of one call."""
 
+import logging
 import random
 import time
 
@@ -11,6 +12,8 @@ from farm.worker import Worker
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 15.0
 _SHORT_PATIENCE_S = 2.0
 _MOST_PAID_FAILURES = 3
+_NOTICEABLE_WAIT_S = 2.0
+log = logging.getLogger(__name__)
 
 
 class Pace:
@@ -21,6 +24,7 @@ class Pace:
         self._turn = f"turn:{identity}"
         self._replied = f"{worker.run}:replied:{identity}"
         self._given_up = f"{worker.run}:given-up:{identity}"
+        self._waits = f"{worker.run}:waits:{identity}"
         self._has_noted_reply = False
 
     def await_turn(self, wait_s: float) -> None:
@@ -44,6 +48,11 @@ class Pace:
         if not self._has_noted_reply:
             self._shared.raise_to(self._replied, 1)
             self._has_noted_reply = True
+
+    def explain_wait(self, failure: PassingError) -> None:
+        """Says why the run is waiting, once for each model."""
+        if self._shared.add(self._waits, 1) == 1:
+            log.warning("%s Trying again for up to %g s.", f"{failure.reason.rstrip('.')}.", self._model.retry_s)
 
     def note_given_up(self) -> None:
         self._shared.raise_to(self._given_up, 1)
@@ -88,6 +97,8 @@ class Retries:
         wait_s = max(named_s, backoff_s)
         self._step_s = min(2 * self._step_s, _LONGEST_WAIT_S)
         self._waited_s += wait_s
+        if self._waited_s > _NOTICEABLE_WAIT_S:
+            self._pace.explain_wait(failure)
         if isinstance(failure, BusyError):
             self._pace.hold_back(wait_s)
         return wait_s

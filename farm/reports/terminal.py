@@ -121,9 +121,10 @@ def _next_command(run: Run, failures: list[tuple[Trial, str]]) -> str | None:
         return f"farm fix {run.run} --add-tests" if has_test else f"farm fix {run.run}"
     if failures:
         return f"farm show {run.run} {shlex.quote(wording.title(failures[0][0]))}"
-    return (
-        "farm doctor" if any(trial.status == "error" and trial.blame == "environment" for trial in run.trials) else None
-    )
+    for trial in run.trials:
+        if trial.status == "error" and trial.blame == "environment":
+            return f"farm doctor --model {shlex.quote(trial.model)}" if trial.model else "farm doctor"
+    return None
 
 
 def show_trial(screen: Screen, trial: Trial, bundle: Bundle | None) -> None:

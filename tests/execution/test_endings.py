@@ -209,3 +209,17 @@ def test_an_outage_that_an_agent_in_the_sandbox_takes_for_an_answer_is_no_verdic
     trial = project.run(*ONCE).trial
 
     assert (trial["status"], trial["blame"], "provider" in trial["reason"]) == ("error", "environment", True)
+
+
+@both_ways
+@pytest.mark.parametrize("text", ["<think>Which skill fits?</think>\n", " <thinking>Which skill"])
+def test_thinking_alone_is_no_answer_to_a_prompt(text, streamed):
+    reply = read(chat, ended(chat, "stop", text), streamed)
+
+    with pytest.raises(PassingError, match="empty reply"):
+        refuse_silence(chat, asking(chat), reply)
+
+
+@pytest.mark.parametrize("text", ["<think>Hm.</think>No skill fits.", "Write <think>first</think>"])
+def test_words_beside_thinking_are_an_answer(text):
+    assert not read(chat, ended(chat, "stop", text), streamed=False).silent

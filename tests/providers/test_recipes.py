@@ -109,3 +109,11 @@ def test_doctor_calls_no_model_unless_it_is_given_one(project, model):
     project.use_model(model, judge=True)
 
     assert (project.farm("doctor").code, model.last_headers) == (0, None)
+
+
+def test_a_run_that_a_model_ended_points_to_the_doctor_for_that_model(project, model):
+    project.adder()
+    project.use_model(model, name="keyless")
+    del project.env["TEST_MODEL_KEY"]
+
+    assert "farm doctor --model keyless" in project.farm("run").out

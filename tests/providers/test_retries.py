@@ -213,3 +213,12 @@ def test_a_rejection_that_no_limit_cures_is_passed_on(caller, site, complaint, r
         caller.ask(site.url, max_tokens=8192)
 
     assert len(visits) == requests
+
+
+def test_a_long_wait_is_explained_once(caller, site, caplog):
+    answer_with(site, *[refusal(503, "Back soon")] * 6, good())
+
+    caller.ask(site.url)
+
+    [said] = [record.getMessage() for record in caplog.records if record.name.startswith("farm")]
+    assert "503: Back soon. Trying again" in said

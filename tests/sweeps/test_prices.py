@@ -86,3 +86,12 @@ def test_under_the_default_budget_a_run_says_that_tokens_are_the_cap(project, mo
     notes = project.run("--trials", 1).json["notes"]
     assert model.agent_requests
     assert any("budget.run_tokens (20,000,000 tokens)" in note for note in notes)
+
+
+def test_a_model_without_a_section_is_told_how_to_start_one(project):
+    project.adder()
+
+    done = project.farm("run", "--model", "openai/acme", "--budget", 1)
+
+    assert done.code == 2
+    assert '[models."openai/acme"], api = "openai" and model = "acme"' in done.err

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, which most other servers speak too."""
 
+import re
 from collections.abc import Sequence
 
 from farm.models.dialects.base import Image, Reply, Tool, after_last, checked_reply, without
@@ -19,6 +20,8 @@ _ENDINGS = {
     **dict.fromkeys(("content_filter", "refusal", "sensitive"), Ending.BLOCKED),
     "malformed_function_call": Ending.MALFORMED_CALL,
 }
+# Some servers leave a model's thinking in front of its text.
+_THINKING = re.compile(r"\A\s*<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
 def path(model: ModelSettings) -> str:
@@ -61,7 +64,7 @@ def read_reply(body: Json) -> Reply:
     said = {key: value for key, value in (choice.get("message") or {}).items() if value}
     message = {"role": "assistant", "content": None} | said
     has_calls = "tool_calls" in said or "function_call" in said
-    silent = not has_calls and not text_of(message["content"]).strip()
+    silent = not has_calls and not _THINKING.sub("", text_of(message["content"])).strip()
     words = said.get("refusal") or choice.get("native_finish_reason")
     problem = shortfall(_ENDINGS, _finish_reason(choice, silent), words, has_calls=has_calls)
     return checked_reply([message], openai_usage(body.get("usage") or {}), body.get("model"), problem, silent=silent)

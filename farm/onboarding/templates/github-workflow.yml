@@ -1,5 +1,6 @@
 # Tests the skills that a pull request can break. farm.toml is read from the base branch.
 #
+# Name your model there, as run.model. For a gateway, give the model's section a base_url.
 # Secret: your model's key. Pull requests from forks get no secrets, so their agent cases have no verdict.
 name: skillfarm
 on: pull_request

@@ -1,5 +1,6 @@
 # Tests the skills that a merge request can break. farm.toml is read from the target branch.
 #
+# Name your model there, as run.model. For a gateway, give the model's section a base_url.
 # Add these CI/CD variables, masked. Untick "Protect variable", or a merge request's pipeline does not get them.
 #   GITLAB_TOKEN   a project token with the api scope and the Reporter role; CI_JOB_TOKEN cannot comment
 #   your model's key, such as ANTHROPIC_API_KEY

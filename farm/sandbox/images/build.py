@@ -186,7 +186,7 @@ def _build(recipe: _Recipe) -> None:
             printed = (printed + event.get("stream", ""))[-300:]
             if "error" in event:
                 reason = f"Building {tag} failed: {one_line(event['error'])} ({one_line(printed, 300)})"
-                raise BuildError(reason, "Check the network, or name a ready image with --image.")
+                raise BuildError(reason, "Check the network, name a ready image with --image, or use --sandbox bwrap.")
 
 
 def _proxy_arguments(recipe: _Recipe) -> dict[str, str]:
