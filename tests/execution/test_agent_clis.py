@@ -150,7 +150,8 @@ def test_gemini_cli_outlives_a_wait_for_a_per_minute_quota(project, model):
 def test_a_spent_budget_is_no_verdict(cli, project, model):
     project.adder()
     model.script("Add up adder.", "adder", ADD_UP)
-    project.configure(budget={"trial_usd": 1e-6, "trial_tokens": 1})
+    has_a_price = cli.model != "scripted"
+    project.configure(budget={"trial_usd": 1e-6} if has_a_price else {"trial_tokens": 1})
 
     done = project.run(*ONCE)
 

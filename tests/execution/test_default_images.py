@@ -15,7 +15,7 @@ from execution.test_agent_clis import CLIS
 from farm.execution.runtimes.adapters import ADAPTERS
 from farm.sandbox.docker import engine
 from support.proxy import HOST
-from support.services import IMAGE, require_program, require_sandbox
+from support.services import IMAGE, remove_images, require_program, require_sandbox
 
 pytestmark = pytest.mark.slow
 
@@ -100,9 +100,7 @@ def bases(tmp_path):
         }
     finally:
         call("rm", "-rf", folder)
-        with engine() as client:
-            while found := client.images(filters={"label": f"farm-test={label}"}):
-                client.remove_image(found[0]["Id"], force=True)
+        remove_images(label)
 
 
 def test_the_sandbox_and_every_agent_are_built_and_run_a_case(

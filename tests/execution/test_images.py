@@ -8,9 +8,8 @@ import pytest
 from execution.kit import ONCE, by, printed, scripted
 from farm.errors import BuildError
 from farm.records.archive import File
-from farm.sandbox.docker import engine
 from farm.sandbox.images.build import built, built_for_contract
-from support.services import AGENTS_IMAGE, IMAGE, require_program, require_sandbox
+from support.services import AGENTS_IMAGE, IMAGE, remove_images, require_program, require_sandbox
 
 pytestmark = pytest.mark.slow
 
@@ -60,9 +59,7 @@ def images():
         return built("test", {"Dockerfile": recipe} | (files or {}), "Dockerfile", {})
 
     yield build
-    with engine() as client:
-        while found := client.images(filters={"label": f"farm-test={label}"}):
-            client.remove_image(found[0]["Id"], force=True)
+    remove_images(label)
 
 
 def test_the_default_image_is_built_once_with_the_tools_that_its_base_lacks(project, images):

@@ -11,11 +11,13 @@ from functools import cache
 
 import pytest
 import redis
+from docker.errors import APIError
 
 from farm.dispatch.broker.keys import Keys
 from farm.dispatch.broker.presence import live_workers
 from farm.errors import NoVerdictError
 from farm.sandbox.choice import why_not
+from farm.sandbox.docker import engine
 from support.project import wait_until
 
 IN_CI = bool(os.environ.get("CI"))
@@ -147,3 +149,12 @@ class Farm:
         for worker in self.workers:
             self.kill(worker)
         self.redis.kill()
+
+
+def remove_images(label):
+    """Removes the images with this label. One that others are built on can go only in a later round."""
+    with engine() as client:
+        for _ in range(10):
+            for image in client.images(filters={"label": f"farm-test={label}"}):
+                with suppress(APIError):
+                    client.remove_image(image["Id"], force=True)
