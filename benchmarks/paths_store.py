@@ -19,7 +19,7 @@ def fill(bench, draw, runs, trials):
     real = {trial["status"]: Trial.model_validate(trial) for trial in bench.run("--no-suggest").trials}
     names, usage = [f"sweep-{number}" for number in range(runs)], Usage(input_tokens=900, output_tokens=90)
     with Store(bench.home) as store:
-        first = store.find("last")
+        [first] = store.entries(1)
         store.delete([first.run])
         for number, name in enumerate(names):
             cases = []
